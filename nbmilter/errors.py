@@ -1,0 +1,21 @@
+"""Failures that an operator can act on. Anything else that is raised is a bug."""
+
+
+class NbmilterError(Exception):
+    """The text names the cause and, where there is one, the fix."""
+
+
+class SettingsError(NbmilterError):
+    """The settings cannot be used."""
+
+
+class InputError(NbmilterError):
+    """A file or an argument cannot be read as what it should be."""
+
+
+class StoreError(NbmilterError):
+    """The database refused the work or cannot be reached."""
+
+
+class DeliveryError(NbmilterError):
+    """Another mail server did not take a message."""
