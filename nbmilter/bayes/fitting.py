@@ -1,0 +1,48 @@
+"""Weigh every lesson afresh, so that the order in which folders were taught does not matter."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from nbmilter.bayes.model import Model
+from nbmilter.bayes.table import Table, Tokens
+from nbmilter.records import Census, Label
+
+REFIT_CHANGE = 0.25
+
+
+def refit_is_due(census: Census) -> bool:
+    """Tell whether either class has grown or shrunk by a quarter since the last refit."""
+    classes = (census.spam, census.fitted_spam), (census.ham, census.fitted_ham)
+    return any(abs(now - then) > REFIT_CHANGE * then for now, then in classes)
+
+
+def fit(
+    model: Model,
+    table: Table,
+    spam: Sequence[int],
+    ham: Sequence[int],
+    load: Callable[[Sequence[int]], Iterable[Tokens]],
+) -> dict[int, int]:
+    """Fill an empty table from lesson ids, oldest first, and return the non-zero weights by id.
+
+    `load` streams the tokens of the ids that it is given, in that order.
+    """
+    census = Census(len(spam), len(ham), len(spam), len(ham))
+    lessons = _interleave(spam, ham)
+    weights = {}
+    for (lesson, label), tokens in zip(
+        lessons, load([lesson for lesson, _ in lessons]), strict=True
+    ):
+        if weight := model.weigh(table, tokens, label, census):
+            table.add(tokens, label, weight)
+            weights[lesson] = weight
+    return weights
+
+
+def _interleave(spam: Sequence[int], ham: Sequence[int]) -> list[tuple[int, Label]]:
+    """Spread each class evenly over the whole run, keeping its own order."""
+    placed = [
+        ((rank + 0.5) / len(lessons), label, lesson)
+        for label, lessons in ((Label.SPAM, spam), (Label.HAM, ham))
+        for rank, lesson in enumerate(lessons)
+    ]
+    return [(lesson, label) for _, label, lesson in sorted(placed)]

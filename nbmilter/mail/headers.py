@@ -1,0 +1,89 @@
+"""Choose the headers that describe the sender, and leave out all the rest.
+
+This is an allow-list because nobody can list every filter's and every mail store's headers. Such
+a header is on each message in Junk and on no live one, so it would be learned as the best clue.
+"""
+
+import re
+from typing import NamedTuple
+
+MAX_HEADER_BYTES = 1 << 20
+MAX_BODY_BYTES = 4 << 20
+MAX_FIELDS = 64
+MAX_FIELD_BYTES = 4096
+MAX_VALUE_CHARS = 1000
+MAX_AUTHENTICATION_RESULTS = 8
+
+_KEPT = frozenset(
+    b"""
+    from sender reply-to to cc subject message-id in-reply-to references organization
+    mime-version content-type content-transfer-encoding content-disposition content-language
+    content-class user-agent x-mailer x-mimeole x-priority x-msmail-priority importance
+    precedence auto-submitted errors-to mail-followup-to disposition-notification-to
+    list-id list-post list-unsubscribe list-unsubscribe-post mailing-list x-mailing-list
+    x-beenthere x-mailman-version x-originating-ip x-sender x-accept-language
+    x-php-originating-script thread-topic dkim-signature authentication-results
+    """.split()
+)
+
+_FIELD = re.compile(rb"([!-9;-~]++)[ \t]*+:(.*+(?:\n[ \t].*+)*+)\n?")
+_SIGNING_DOMAIN = re.compile(r"(?:^|;)\s*d\s*=\s*([\w.-]+)")
+_SUBJECT_TAG = re.compile(
+    r"""(?ix)
+    [\[{(<*]{1,8} \s? (?:(?:possible|probable|probably|suspected|likely|maybe)[ _-])?
+    (?:spam|junk|bulk|phish(?:ing)?|suspicious|virus|external|ext) \b
+    [^\]})>*]{0,24} [\]})>*]{1,8} :? \s*
+    | ^ (?:spam|junk) : \s*
+    """
+)
+
+
+class Headers(NamedTuple):
+    subject: str
+    sender: str
+    recipients: str
+    authentication: list[str]
+    lines: str
+
+
+def split_message(raw: bytes) -> tuple[bytes, bytes]:
+    """Return the kept header fields and the start of the body, both with LF line ends."""
+    # Twice the limits, so that the cut falls in the same place whatever the line ends were.
+    raw = raw[: 2 * (MAX_HEADER_BYTES + MAX_BODY_BYTES)]
+    if b"\r" in raw:
+        raw = raw.replace(b"\r\n", b"\n")
+    position = raw.find(b"\n") + 1 if raw.startswith(b"From ") else 0
+    kept: list[bytes] = []
+    # As in Postfix, the first line that is not a header starts the body.
+    while position < MAX_HEADER_BYTES and (field := _FIELD.match(raw, position)):
+        position = field.end()
+        if field[1].lower() in _KEPT and len(kept) < MAX_FIELDS:
+            kept.append(b"%b:%b\n" % (field[1], field[2][:MAX_FIELD_BYTES].rstrip()))
+    return b"".join(kept), raw[position : position + MAX_BODY_BYTES].strip(b"\n")
+
+
+def read_headers(decoded: dict[str, list[str]]) -> Headers:
+    lines = []
+    first: dict[str, str] = {}
+    authentication: list[str] = []
+    for name, values in decoded.items():
+        key = name.lower()
+        if key == "authentication-results":
+            authentication += [value[:MAX_VALUE_CHARS] for value in values]
+            continue
+        if key == "dkim-signature":
+            value = " ".join(_SIGNING_DOMAIN.findall(";".join(values)))
+        elif key == "subject":
+            value = _SUBJECT_TAG.sub("", values[0])
+        else:
+            value = values[0]
+        value = " ".join(value[:MAX_VALUE_CHARS].split())
+        first.setdefault(key, value)
+        lines.append(f"{name}: {value}")
+    return Headers(
+        subject=first.get("subject", ""),
+        sender=first.get("from", ""),
+        recipients=", ".join(filter(None, (first.get("to"), first.get("cc")))),
+        authentication=authentication[:MAX_AUTHENTICATION_RESULTS],
+        lines="\n".join(lines),
+    )
