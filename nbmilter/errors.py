@@ -19,3 +19,7 @@ class StoreError(NbmilterError):
 
 class DeliveryError(NbmilterError):
     """Another mail server did not take a message."""
+
+
+class StoreUnreachableError(StoreError):
+    """The database server is down or silent. Mail flows on without it."""

@@ -1,6 +1,6 @@
 """The small values that every layer passes around."""
 
-from enum import StrEnum
+from enum import IntEnum, StrEnum
 
 from msgspec import Struct
 
@@ -52,3 +52,48 @@ class Clue(Struct, frozen=True):
     text: str
     group: str
     share: float
+
+
+class Standing(IntEnum):
+    """How much a vote counts against others on the same message."""
+
+    AGREEMENT = 1  # Mail left where it was.
+    CORRECTION = 2  # A user moved, marked or released it.
+    OPERATOR = 3  # The postmaster said so.
+
+
+class Vote(Struct, frozen=True):
+    """One person's word on one message."""
+
+    label: Label
+    user: str
+    source: str
+    standing: Standing
+    time: float
+    capped: bool = False  # Counts against the user's daily allowance.
+    undone: bool = False
+
+
+class EnvelopePath(Struct, frozen=True):
+    """A MAIL or RCPT argument: `wire` and `parameters` as they came, `address` for people."""
+
+    address: str
+    wire: bytes
+    parameters: tuple[bytes, ...] = ()
+
+
+class Envelope(Struct):
+    sender: EnvelopePath
+    recipients: list[EnvelopePath] = []
+    client: str = ""
+    queue_id: str = ""
+    authenticated: bool = False
+
+
+class SenderRule(Struct, frozen=True):
+    """An allow or block entry. `scope` is a recipient, a domain, or "" for the site."""
+
+    sender: str
+    scope: str
+    allow: bool
+    unauthenticated: bool = False

@@ -1,0 +1,141 @@
+"""The whole settings model, and the rules that span its sections."""
+
+import os
+import socket
+from pathlib import Path
+from typing import Annotated, Literal
+
+from msgspec import Meta, field
+
+from nbmilter.config.doors import MilterSettings, SmtpSettings
+from nbmilter.config.imap import ImapSettings
+from nbmilter.config.policy import PolicySettings, address_or_domain
+from nbmilter.config.values import Address, Count, Days, Section, about
+from nbmilter.config.web import WebSettings
+
+SYSTEM_STATE_DIR = Path("/var/lib/nbmilter")
+
+
+def _default_state_dir() -> Path:
+    # Once the service is installed, a command must never train some other state by accident.
+    if SYSTEM_STATE_DIR.is_dir():
+        return SYSTEM_STATE_DIR
+    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "nbmilter"
+
+
+class MetricsSettings(Section, frozen=True):
+    listen: Annotated[Address | None, about("Serves /metrics, /healthz and /readyz.")] = Address(
+        "127.0.0.1:9725"
+    )
+
+
+class QuarantineSettings(Section, frozen=True):
+    keep_days: Annotated[Days, about("Held mail is deleted after this long.")] = 30
+    release_via: Annotated[
+        Address | None,
+        about(
+            "A local smtpd that does not run this filter, for releases and digests. "
+            "null: smtp.next_hop, if the proxy runs with xforward."
+        ),
+    ] = None
+
+
+class ClassifierSettings(Section, frozen=True):
+    model: Annotated[
+        Literal["adaptive", "multinomial"], about("adaptive, or the textbook multinomial.")
+    ] = "adaptive"
+    languages: Annotated[
+        tuple[str, ...], about("ISO 639-1 codes of the languages to stem and drop stop words in.")
+    ] = ("en",)
+    trusted_authserv_ids: Annotated[
+        tuple[str, ...],
+        about("Your own hosts, as named at the start of their Authentication-Results headers."),
+    ] = ()
+
+
+class LedgerSettings(Section, frozen=True):
+    keep_days: Annotated[Days, about("Older lessons are evicted at a refit.")] = 365
+    daily_lessons_per_user: Annotated[
+        Count, about("Corrections that one user may teach in 24 hours; as many agreements again.")
+    ] = 100
+
+
+class HistorySettings(Section, frozen=True):
+    keep_days: Annotated[
+        Annotated[float, Meta(ge=0, le=36_500)],
+        about("How long verdicts, with an extract of each message, are kept. 0 keeps none."),
+    ] = 7
+
+
+class LogSettings(Section, frozen=True):
+    format: Annotated[Literal["plain", "json"], about("plain or json, on standard error.")] = (
+        "plain"
+    )
+
+
+class Settings(Section, frozen=True):
+    state_dir: Annotated[
+        Path,
+        about(
+            "The index and the SQLite database. Unset: /var/lib/nbmilter if it exists, "
+            "else ~/.local/state/nbmilter."
+        ),
+    ] = field(default_factory=_default_state_dir)
+    database: Annotated[
+        str | None, about("postgresql://USER@HOST/NAME to share the state. null: SQLite.")
+    ] = None
+    database_password_file: Annotated[
+        Path | None, about("Holds PostgreSQL's password. null: libpq's usual sources.")
+    ] = None
+    workers: Annotated[Count | None, about("Processes that handle mail. null: one per core.")] = (
+        None
+    )
+    hostname: Annotated[
+        Annotated[str, Meta(pattern=r"^[A-Za-z0-9_.-]+\Z")] | None,
+        about("Our name in greetings and headers. null: the machine's."),
+    ] = None
+    local_domains: Annotated[
+        tuple[str, ...] | None, about("If set, mail for other domains is never held or rejected.")
+    ] = None
+    smtp: Annotated[SmtpSettings, about("The SMTP proxy.")] = SmtpSettings()
+    milter: Annotated[MilterSettings, about("The milter, off unless set.")] = MilterSettings()
+    policy: Annotated[PolicySettings, about("What a score leads to.")] = PolicySettings()
+    quarantine: Annotated[QuarantineSettings, about("Held mail.")] = QuarantineSettings()
+    classifier: Annotated[ClassifierSettings, about("The model.")] = ClassifierSettings()
+    ledger: Annotated[LedgerSettings, about("The record of lessons.")] = LedgerSettings()
+    history: Annotated[HistorySettings, about("Recent verdicts.")] = HistorySettings()
+    imap: Annotated[ImapSettings, about("Learning from IMAP folders.")] = ImapSettings()
+    web: Annotated[WebSettings, about("The web page, off unless set.")] = WebSettings()
+    metrics: Annotated[MetricsSettings, about("Prometheus and health checks.")] = MetricsSettings()
+    log: Annotated[LogSettings, about("The daemon's log.")] = LogSettings()
+
+    def __post_init__(self) -> None:
+        if self.database and not self.database.startswith(("postgresql://", "postgres://")):
+            # The value is not repeated: it may hold a password.
+            raise ValueError("database: expected null or a URL that starts with postgresql://")
+        for domain in self.local_domains or ():
+            try:
+                address_or_domain(domain)
+            except ValueError as error:
+                raise ValueError(f"local_domains: {error}") from None
+        if self.policy.holds_mail and self.release_route is None:
+            raise ValueError(
+                "quarantine.release_via: held mail could not be released; "
+                "expected the address of a local smtpd that does not run this filter"
+            )
+        if self.quarantine.release_via and self.quarantine.release_via == self.smtp.listen:
+            raise ValueError("quarantine.release_via: it is smtp.listen, so mail would loop")
+
+    @property
+    def release_route(self) -> Address | None:
+        if self.quarantine.release_via:
+            return self.quarantine.release_via
+        return self.smtp.next_hop if self.smtp.listen and not self.smtp.faces_internet else None
+
+    @property
+    def own_name(self) -> str:
+        return self.hostname or socket.gethostname()
+
+    @property
+    def processes(self) -> int:
+        return self.workers or len(os.sched_getaffinity(0))

@@ -1,0 +1,1 @@
+"""Messages as bytes: reading them, naming them and stamping them."""

@@ -1,0 +1,29 @@
+"""A name for a message that is the same at SMTP time and in any mailbox."""
+
+import hashlib
+import re
+
+from nbmilter.mail.wire import header_length
+
+_NAMING_HEADERS = re.compile(
+    rb"\n(from|subject|date|message-id)[ \t]*:([^\n]*(?:\n[ \t][^\n]*)*+)", re.IGNORECASE
+)
+# Delivery rewrites line ends, IMAP turns NUL into 0x80, and mbox files quote lines with ">".
+_UNSTABLE_BYTES = b" \t\r\n\x00\x80>"
+_SLICE_BYTES = 1 << 20
+_DIGEST_BYTES = 16
+
+
+def message_identity(message: bytes) -> bytes:
+    body_start = header_length(message)
+    fields = _NAMING_HEADERS.findall(b"\n" + message[:body_start])
+    named = b"\x01".join(sorted([name.lower() + b":" + value for name, value in fields]))
+    digest = hashlib.sha256(named.translate(None, _UNSTABLE_BYTES) + b"\x02")
+    for start in range(body_start, len(message), _SLICE_BYTES):
+        digest.update(message[start : start + _SLICE_BYTES].translate(None, _UNSTABLE_BYTES))
+    return digest.digest()[:_DIGEST_BYTES]
+
+
+def row_identity(text: str, occurrence: int) -> bytes:
+    """Name a CSV row. A repeated row is a lesson of its own, but a repeated file is not."""
+    return hashlib.sha256(f"row {occurrence} {text}".encode()).digest()[:_DIGEST_BYTES]

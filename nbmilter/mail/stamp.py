@@ -1,0 +1,81 @@
+"""The X-Spam headers: ours go on, everyone else's come off, and no other byte changes."""
+
+import re
+
+from msgspec import Struct
+
+from nbmilter import __version__
+from nbmilter.mail.wire import CRLF, header_length
+from nbmilter.records import Verdict
+
+Header = tuple[bytes, bytes]
+Pieces = list[bytes | memoryview]
+
+SPAM_HEADER_NAME = re.compile(rb"x-spam(?:-[!-9;-~]*)?(?=[ \t]*(?::|\Z))", re.IGNORECASE)
+_SPAM_HEADER = re.compile(
+    rb"\n" + SPAM_HEADER_NAME.pattern + rb"[^\n]*(?:\n[ \t][^\n]*)*+", re.IGNORECASE
+)
+_MBOX_LINES = re.compile(rb"(?:>*From (?![ \t]*:)[^\n]*\n)*+")
+_OUR_VERDICT = re.compile(
+    rb"\nX-(?:Spam-Status: (?:Yes|No),|Nbmilter-Observed:) score=\S+ required=\S+"
+    rb"\s+verdict=(ham|unsure|spam|untrained|error)\b"
+)
+_MOST_STARS = 50
+
+
+class Stamp(Struct, frozen=True):
+    """What the headers say about one message."""
+
+    id: str
+    verdict: Verdict
+    score: float
+    required: float
+    probability: float
+    reason: str = ""
+
+    def summary(self) -> str:
+        score = self.shown_score()
+        return (
+            f"score={score:.1f} required={self.required:.1f} verdict={self.verdict} "
+            f"probability={self.probability:.4f}{self.reason and ' reason='}{self.reason}"
+        )
+
+    def shown_score(self) -> float:
+        """Round to one decimal, but never up to the line: rules compare the two numbers."""
+        shown = round(self.score, 1) + 0.0  # Adding zero turns -0.0 into 0.0.
+        return shown - 0.1 if self.score < self.required <= shown else shown
+
+    def headers(self, host: str) -> list[Header]:
+        is_spam = self.verdict is Verdict.SPAM
+        score = self.shown_score()
+        headers = [
+            (b"X-Spam-Status", f"{'Yes' if is_spam else 'No'}, {self.summary()}".encode()),
+            (b"X-Spam-Score", b"%.1f" % score),
+            (b"X-Spam-Level", b"*" * min(int(score), _MOST_STARS)),
+            (b"X-Spam-Checker-Version", f"nbmilter {__version__} on {host}".encode()),
+            (b"X-Spam-Id", self.id.encode()),
+        ]
+        return [(b"X-Spam-Flag", b"YES"), *headers] if is_spam else headers
+
+    def observation(self) -> list[Header]:
+        return [(b"X-Nbmilter-Observed", f"{self.summary()} id={self.id}".encode())]
+
+
+def stamp_message(message: bytes, headers: list[Header], *, strip: bool = True) -> Pieces:
+    """Return a CRLF message with `headers` on top, in pieces so that its body is not copied."""
+    body_start = header_length(message)
+    block = message[:body_start]
+    if strip and b"x-spam" in block.lower():
+        block = _SPAM_HEADER.sub(b"", b"\n" + block)[1:]
+    ours = b"".join([b"%b: %b\r\n" % header for header in headers])
+    # Postfix accepts an mbox "From " line only at the very top; lower down it ends the headers.
+    top = _MBOX_LINES.match(block).end()  # type: ignore[union-attr]
+    if ours and block[top : top + 1] in (b" ", b"\t"):
+        ours += CRLF  # The sender's line would otherwise continue our last header.
+    return [block[:top] + ours + block[top:], memoryview(message)[body_start:]]
+
+
+def stamped_verdict(message: bytes) -> Verdict | None:
+    """Return what we said about a delivered message, if it passed through this filter."""
+    found = _OUR_VERDICT.search(b"\n" + message[: header_length(message)])
+    return Verdict(found[1].decode()) if found else None

@@ -1,0 +1,23 @@
+"""Line ends and header boundaries, as they are on the wire."""
+
+import re
+
+CRLF = b"\r\n"
+_BLANK_LINE = re.compile(rb"\n\r?\n")
+
+
+def to_crlf(data: bytes) -> bytes:
+    """Turn every bare CR and bare LF into CRLF."""
+    if b"\r" not in data:
+        return data.replace(b"\n", CRLF)
+    if data.count(CRLF) == data.count(b"\r") == data.count(b"\n"):
+        return data
+    return data.replace(CRLF, b"\n").replace(b"\r", b"\n").replace(b"\n", CRLF)
+
+
+def header_length(message: bytes) -> int:
+    """Return where the first empty line starts, or the message's length if there is none."""
+    if message.startswith((b"\n", CRLF)):
+        return 0
+    blank = _BLANK_LINE.search(message)
+    return blank.start() + 1 if blank else len(message)
