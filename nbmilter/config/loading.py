@@ -43,7 +43,7 @@ def load_settings(config: Path | None, state_dir: Path | None = None) -> Setting
 def settings_from(document: object, base: Path = Path()) -> Settings:
     """Check plain values against the model. Relative paths count from `base`."""
 
-    def convert(kind: type, value: Any) -> object:
+    def convert(kind: Any, value: Any) -> object:
         if not isinstance(value, str):
             example = {Address: "an address (host:port)", Network: "a network"}.get(kind, "a path")
             raise ValueError(f"expected {example}, got {value!r}")

@@ -35,7 +35,7 @@ def _lines(section: type[msgspec.Struct], indent: str) -> Iterator[str]:
         else:
             default = field.default
             if default is msgspec.NODEFAULT:
-                default = field.default_factory()  # type: ignore[operator]
+                default = field.default_factory()
             plain = msgspec.json.decode(msgspec.json.encode([default], enc_hook=str))
             value = yaml.safe_dump(plain, default_flow_style=True, width=1000).strip()[1:-1]
             yield f"{indent}{field.name}: {value}"

@@ -39,3 +39,8 @@ def mailbox_of(address: str) -> str:
     local, domain = split_address(address)
     local = local.partition("+")[0] or local
     return f"{local}@{domain}" if domain else local
+
+
+def scopes_of(recipient: str) -> tuple[str, ...]:
+    """Name the scopes whose rules can apply to a recipient, closest first; "" is the site."""
+    return recipient.lower(), mailbox_of(recipient), split_address(recipient)[1], ""

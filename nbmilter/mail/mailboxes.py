@@ -47,6 +47,10 @@ def read_source(source: Source) -> list[Named]:
     return list(_read_file(source)) if isinstance(source, str) else [source]
 
 
+def source_size(source: Source) -> int:
+    return 0 if isinstance(source, str) else len(source[1])
+
+
 def read_messages(paths: Iterable[str]) -> Iterator[Named]:
     for source in find_sources(paths):
         yield from read_source(source)

@@ -21,3 +21,10 @@ def header_length(message: bytes) -> int:
         return 0
     blank = _BLANK_LINE.search(message)
     return blank.start() + 1 if blank else len(message)
+
+
+def raw_values(message: bytes, name: str) -> list[str]:
+    """Return every value of a header, whole and undecoded, for decisions that a sender may game."""
+    field = rb"(?i)\n%b[ \t]*:([^\n]*(?:\n[ \t][^\n]*)*+)" % name.encode()
+    values = re.findall(field, b"\n" + message[: header_length(message)])
+    return [value.decode(errors="replace") for value in values]

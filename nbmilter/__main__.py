@@ -1,0 +1,3 @@
+from nbmilter.cli.main import main
+
+main()

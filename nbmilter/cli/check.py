@@ -1,0 +1,79 @@
+"""`check`."""
+
+import sys
+from functools import partial
+
+import click
+import msgspec
+
+from nbmilter.cli.context import Context
+from nbmilter.cli.output import json_option, with_progress
+from nbmilter.engine.filter import Filter, Judgement
+from nbmilter.engine.parallel import ordered_map
+from nbmilter.errors import InputError
+from nbmilter.mail.addresses import printable
+from nbmilter.mail.mailboxes import Source, find_sources, read_source, source_size
+from nbmilter.records import Clue
+
+_CLUES_EACH_WAY = 10
+
+
+@click.command()
+@click.argument("paths", nargs=-1, required=True, metavar="PATH...")
+@click.option("--explain", is_flag=True, help="List the strongest clues each way.")
+@json_option
+@click.pass_obj
+def check(context: Context, paths: tuple[str, ...], explain: bool, as_json: bool) -> None:
+    """Score messages, as the daemon would. Nothing is learned.
+
+    A PATH is a message, an mbox, a Maildir, a directory of those, or - for standard input.
+    """
+    sources = find_sources(paths)
+    work = partial(_check, context.filter, explain, as_json)
+    reports = ordered_map(work, sources, context.cores, source_size)
+    found = False
+    for report in reports if sys.stdout.isatty() else with_progress(reports, "Checking"):
+        found = found or bool(report)
+        sys.stdout.buffer.write(report)
+    if not found:
+        raise InputError(f"no messages in {', '.join(paths)}")
+
+
+def _check(filter: Filter, explain: bool, as_json: bool, source: Source) -> bytes:
+    report = b""
+    for name, message in read_source(source):
+        judgement = filter.judge(message)
+        clues = _strongest(filter.clues(judgement.extract)) if explain else None
+        report += (_as_json if as_json else _as_text)(printable(name), judgement, clues)
+    return report
+
+
+def _strongest(clues: list[Clue]) -> list[Clue]:
+    spam = [clue for clue in clues if clue.share > 0]
+    ham = [clue for clue in clues if clue.share < 0]
+    return spam[:_CLUES_EACH_WAY] + ham[:_CLUES_EACH_WAY]
+
+
+def _as_json(name: str, judgement: Judgement, clues: list[Clue] | None) -> bytes:
+    ruling = judgement.disposal.ruling
+    report: dict[str, object] = {
+        "source": name,
+        "verdict": ruling.verdict,
+        "action": ruling.action,
+        "score": ruling.score,
+        "probability": judgement.assessment.probability,
+    }
+    if ruling.reason:
+        report["reason"] = ruling.reason
+    if clues is not None:
+        report["clues"] = clues
+    return msgspec.json.encode(report) + b"\n"
+
+
+def _as_text(name: str, judgement: Judgement, clues: list[Clue] | None) -> bytes:
+    ruling = judgement.disposal.ruling
+    reason = f" ({ruling.reason})" if ruling.reason else ""
+    report = f"{ruling.verdict:9} {ruling.score:6.1f}  {ruling.action:10} {name}{reason}\n"
+    for clue in clues or ():
+        report += f"  {clue.share:+14.2f}  {clue.group:10} {printable(clue.text)}\n"
+    return report.encode()

@@ -1,0 +1,77 @@
+"""What the commands share, each part made on first use."""
+
+import getpass
+import os
+import time
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from nbmilter.config.settings import Settings
+    from nbmilter.engine.filter import Filter
+    from nbmilter.engine.trainer import Trainer
+    from nbmilter.records import Label, Vote
+    from nbmilter.store.database import Database
+
+
+class Context:
+    def __init__(self, config: Path | None, state_dir: Path | None) -> None:
+        self._given_config = config
+        self._given_state_dir = state_dir
+
+    @cached_property
+    def config(self) -> Path | None:
+        from nbmilter.config.loading import find_config
+
+        return find_config(self._given_config)
+
+    def load_settings(self) -> "Settings":
+        from nbmilter.config.loading import load_settings
+
+        return load_settings(self.config, self._given_state_dir)
+
+    @cached_property
+    def settings(self) -> "Settings":
+        return self.load_settings()
+
+    @cached_property
+    def database(self) -> "Database":
+        from nbmilter.store.opening import open_database
+
+        return open_database(self.settings)
+
+    @cached_property
+    def trainer(self) -> "Trainer":
+        """A trainer whose index has caught up with the ledger."""
+        from nbmilter.engine.trainer import Trainer
+
+        trainer = Trainer(self.settings, self.database, self.cores)
+        trainer.catch_up()
+        return trainer
+
+    @cached_property
+    def filter(self) -> "Filter":
+        """A filter whose index and sender lists are current."""
+        from nbmilter.engine.filter import Filter
+        from nbmilter.engine.senders import refresh_snapshot
+        from nbmilter.store.sender_rules import SenderRuleStore
+
+        refresh_snapshot(SenderRuleStore(self.trainer.ledger.database), self.settings.state_dir)
+        return Filter(self.settings)
+
+    @property
+    def cores(self) -> int:
+        return len(os.sched_getaffinity(0))
+
+    @cached_property
+    def operator(self) -> str:
+        try:
+            return os.environ.get("SUDO_USER") or getpass.getuser()
+        except (KeyError, OSError):  # A container's user may have no name.
+            return f"uid{os.getuid()}"
+
+    def vote(self, label: "Label", source: str, user: str | None = None) -> "Vote":
+        from nbmilter.records import Standing, Vote
+
+        return Vote(label, user or self.operator, source, Standing.OPERATOR, time.time())

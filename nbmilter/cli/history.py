@@ -1,0 +1,70 @@
+"""`history`: where is my mail?"""
+
+import click
+from msgspec.structs import asdict
+
+from nbmilter.cli.arguments import MOMENT
+from nbmilter.cli.context import Context
+from nbmilter.cli.output import (
+    iso_time,
+    json_option,
+    limit_option,
+    local_time,
+    write_json,
+    write_line,
+    write_table,
+)
+from nbmilter.records import Label, Verdict
+from nbmilter.store.history import HistoryStore, Passage
+
+
+@click.command()
+@click.argument("words", nargs=-1)
+@click.option("--verdict", type=click.Choice(Verdict, case_sensitive=False))
+@click.option("--since", type=MOMENT, help="Only from this time on: 2027-01-31, 12h, 7d.")
+@click.option(
+    "--learn",
+    type=click.Choice(Label, case_sensitive=False),
+    help="Teach the messages whose ids are given as WORDS.",
+)
+@limit_option
+@json_option
+@click.pass_obj
+def history(
+    context: Context,
+    words: tuple[str, ...],
+    verdict: Verdict | None,
+    since: float | None,
+    learn: Label | None,
+    limit: int | None,
+    as_json: bool,
+) -> None:
+    """List recent verdicts. WORDS match senders, recipients, subjects, X-Spam-Id and queue ids."""
+    if learn:
+        _teach(context, words, learn)
+        return
+    found = HistoryStore(context.database).find(" ".join(words), verdict, since, limit)
+    if as_json:
+        for it in found:
+            time, recipients = iso_time(it.received_at), it.recipients.splitlines()
+            write_json({**asdict(it), "received_at": time, "recipients": recipients})
+        return
+    headings = ("ID", "TIME", "VERDICT", "SCORE", "OUTCOME", "FROM", "TO", "SUBJECT")
+    days = context.settings.history.keep_days
+    write_table(headings, map(_row, found), f"No such mail in the last {days:g} days.")
+
+
+def _row(it: Passage) -> tuple[str, ...]:
+    outcome = it.action if it.reply.startswith("2") or it.action == "reject" else it.reply
+    when, to = local_time(it.received_at), it.recipients.replace("\n", ",")
+    return it.id, when, it.verdict, f"{it.score:.1f}", outcome, it.sender or "<>", to, it.subject
+
+
+def _teach(context: Context, ids: tuple[str, ...], label: Label) -> None:
+    from nbmilter.engine.history import teach_from_history
+
+    if not ids:
+        raise click.UsageError("--learn needs the ids of the messages")
+    for id in ids:
+        outcome = teach_from_history(context.trainer, id, context.vote(label, "history"))
+        write_line(f"{id}: {outcome} as {label}")

@@ -1,0 +1,88 @@
+"""`learn`."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import chain, islice
+from pathlib import Path
+
+import click
+
+from nbmilter.cli.context import Context
+from nbmilter.cli.output import json_option, with_progress, write_json, write_line
+from nbmilter.engine.material import material_from, material_of
+from nbmilter.engine.parallel import ordered_map
+from nbmilter.engine.status import read_status
+from nbmilter.engine.trainer import LESSONS_A_TRANSACTION
+from nbmilter.engine.voting import Outcome
+from nbmilter.errors import InputError
+from nbmilter.mail.extract import extract_text
+from nbmilter.mail.mailboxes import Source, find_sources, read_source, source_size
+from nbmilter.records import Label
+from nbmilter.store.ledger_edit import Material
+
+Labelled = tuple[Material, Label]
+
+
+@click.command()
+@click.option("--spam", multiple=True, metavar="PATH", help="Mail to learn as spam.")
+@click.option("--ham", multiple=True, metavar="PATH", help="Mail to learn as good.")
+@click.option(
+    "--csv", "tables", multiple=True, type=click.Path(path_type=Path), help="Labelled texts."
+)
+@click.option("--user", help="Whose lessons these are. Default: your login name.")
+@json_option
+@click.pass_obj
+def learn(
+    context: Context,
+    spam: tuple[str, ...],
+    ham: tuple[str, ...],
+    tables: tuple[Path, ...],
+    user: str | None,
+    as_json: bool,
+) -> None:
+    """Teach spam and ham. Each option may repeat.
+
+    A PATH is a message, an mbox, a Maildir, a directory of those, or - for standard input.
+    """
+    if not (spam or ham or tables):
+        raise click.UsageError("give --spam PATH, --ham PATH or --csv FILE")
+    # Ham goes last, so that a message given under both labels ends up as good mail.
+    sources = chain(
+        _labelled(find_sources(spam), Label.SPAM), _labelled(find_sources(ham), Label.HAM)
+    )
+    rows = [_csv_lessons(table) for table in tables]
+    trainer = context.trainer
+    read = ordered_map(_read, sources, context.cores, lambda item: source_size(item[0]))
+    lessons = with_progress(chain(*rows, chain.from_iterable(read)), "Learning")
+    outcomes: Counter[Outcome] = Counter()
+    with trainer.batch() as batch:
+        while some := list(islice(lessons, LESSONS_A_TRANSACTION)):
+            votes = {label: context.vote(label, "cli", user) for label in Label}
+            outcomes.update(trainer.teach([(kept, votes[label]) for kept, label in some], batch))
+    if not outcomes:
+        raise InputError(f"no messages in {', '.join(map(str, spam + ham + tables))}")
+    status = read_status(trainer)
+    counts = {str(it): outcomes[it] for it in (Outcome.LEARNED, Outcome.RELABELLED, Outcome.KNOWN)}
+    if as_json:
+        write_json({**counts, "spam": status.spam, "ham": status.ham, "ready": status.ready})
+        return
+    learned, relabelled, known = counts.values()
+    write_line(f"{learned:,} learned, {relabelled:,} relabelled, {known:,} already known.")
+    readiness = f"still needs {status.missing}" if status.missing else "is ready"
+    write_line(f"The model has {status.spam:,} spam and {status.ham:,} ham, and {readiness}.")
+
+
+def _labelled(sources: Iterator[Source], label: Label) -> Iterator[tuple[Source, Label]]:
+    return ((source, label) for source in sources)
+
+
+def _read(item: tuple[Source, Label]) -> list[Labelled]:
+    source, label = item
+    return [(material_of(message), label) for _, message in read_source(source)]
+
+
+def _csv_lessons(path: Path) -> Iterator[Labelled]:
+    from nbmilter.mail.csv_rows import read_csv
+
+    rows = read_csv(path)  # Read now, so that a bad file stops the command before any lesson.
+    return ((material_from(row.identity, extract_text(row.text)), row.label) for row in rows)

@@ -1,0 +1,109 @@
+"""`lessons`, `forget` and `undo`."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from nbmilter.cli.arguments import MOMENT
+from nbmilter.cli.context import Context
+from nbmilter.cli.output import (
+    counted,
+    iso_time,
+    json_option,
+    limit_option,
+    local_time,
+    write_json,
+    write_line,
+    write_table,
+)
+from nbmilter.mail.identity import message_identity
+from nbmilter.mail.mailboxes import read_messages
+from nbmilter.records import Label
+from nbmilter.store.lesson_queries import LessonQueries, ListedVote, VoteFilter
+
+
+def _choosing_votes(command: Callable[..., None]) -> Callable[..., None]:
+    for option in (
+        click.option("--until", type=MOMENT, help="Only those taught before this time."),
+        click.option("--since", type=MOMENT, help="Only from this time on: 2027-01-31, 12h, 7d."),
+        click.option("--label", type=click.Choice(Label, case_sensitive=False)),
+        click.option("--source", help="Only those that came this way, such as cli or imap."),
+        click.option("--user", help="Only this user's."),
+    ):
+        command = option(command)
+    return command
+
+
+@click.command()
+@_choosing_votes
+@limit_option
+@json_option
+@click.pass_obj
+def lessons(context: Context, /, limit: int | None, as_json: bool, **choice: Any) -> None:
+    """List who taught what, newest first: a line for each user's vote on a message."""
+    _write_votes(LessonQueries(context.database).votes(VoteFilter(**choice), limit), as_json)
+
+
+@click.command()
+@_choosing_votes
+@click.option("--dry-run", is_flag=True, help="List what would be undone, and change nothing.")
+@json_option
+@click.pass_obj
+def undo(context: Context, /, dry_run: bool, as_json: bool, **choice: Any) -> None:
+    """Take votes back. Other users' votes stand, and a rescan does not teach them again."""
+    chosen = VoteFilter(**choice)
+    if chosen == VoteFilter():
+        raise click.UsageError("say which: --user, --source, --label, --since or --until")
+    if dry_run:
+        votes = LessonQueries(context.database).votes(chosen)
+        _write_votes(votes, as_json)
+        if not as_json:
+            write_line(f"Would undo {counted(len(votes), 'vote')}.")
+    elif as_json:
+        write_json({"undone": context.trainer.undo(chosen)})
+    else:
+        write_line(f"Undid {counted(context.trainer.undo(chosen), 'vote')}.")
+
+
+@click.command()
+@click.argument("paths", nargs=-1, required=True, metavar="PATH...")
+@json_option
+@click.pass_obj
+def forget(context: Context, paths: tuple[str, ...], as_json: bool) -> None:
+    """Take back every vote on these messages."""
+    identities = list({message_identity(message) for _, message in read_messages(paths)})
+    forgotten = context.trainer.forget(identities)
+    unknown = len(identities) - forgotten
+    if as_json:
+        write_json({"forgotten": forgotten, "unknown": unknown})
+    else:
+        write_line(f"Forgot {counted(forgotten, 'lesson')}; {unknown:,} had not been learned.")
+
+
+def _write_votes(listed: list[ListedVote], as_json: bool) -> None:
+    if not as_json:
+        rows = (
+            (local_time(it.vote.time), _label(it), it.vote.user, it.vote.source, it.subject)
+            for it in listed
+        )
+        write_table(("TIME", "LABEL", "USER", "SOURCE", "SUBJECT"), rows, "No lessons.")
+        return
+    for it in listed:
+        write_json(
+            {
+                "id": it.lesson,
+                "time": iso_time(it.vote.time),
+                "label": it.vote.label,
+                "decided": it.decided,
+                "user": it.vote.user,
+                "source": it.vote.source,
+                "sender": it.sender,
+                "subject": it.subject,
+            }
+        )
+
+
+def _label(listed: ListedVote) -> str:
+    label = listed.vote.label
+    return label if label is listed.decided else f"{label} (outvoted)"

@@ -1,0 +1,85 @@
+"""The `nbmilter` command."""
+
+import os
+import sys
+from importlib import import_module
+from pathlib import Path
+
+import click
+
+from nbmilter import __version__
+from nbmilter.cli.context import Context
+from nbmilter.errors import NbmilterError
+
+# Each command's module and summary, so that --help need not import them all.
+_COMMANDS = {
+    "demo": ("demo", "Run the daemon on sample mail and show what it does."),
+    "serve": ("serve", "Run the daemon."),
+    "doctor": ("doctor", "Check the installation."),
+    "status": ("status", "Show what the model knows."),
+    "learn": ("learn", "Teach spam and ham."),
+    "check": ("check", "Score messages."),
+    "tokens": ("inspect", "Show what the filter sees in a message."),
+    "words": ("inspect", "Show what the filter knows of words."),
+    "evaluate": ("evaluate", "Measure accuracy on labelled mail, in scratch state."),
+    "lessons": ("lessons", "List who taught what."),
+    "forget": ("lessons", "Take back the lessons of these messages."),
+    "undo": ("lessons", "Take back lessons by user, source or time."),
+    "erase": ("state", "Remove a person's lessons, held mail and history for good."),
+    "export": ("state", "Write the ledger to a file."),
+    "import": ("state", "Merge an exported ledger."),
+    "move-to-postgres": ("state", "Copy the SQLite state into PostgreSQL."),
+    "quarantine": ("quarantine", "List, show, release and delete held mail."),
+    "history": ("history", "Find out what happened to a message."),
+    "senders": ("senders", "Allow and block senders."),
+    "imap": ("imap", "Learn from IMAP folders."),
+    "web": ("web", "Set the page's password and read its audit log."),
+    "digest": ("web", "Send the quarantine digests."),
+}
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
+        if name not in _COMMANDS:
+            return None
+        members = vars(import_module(f"nbmilter.cli.{_COMMANDS[name][0]}")).values()
+        return next(it for it in members if isinstance(it, click.Command) and it.name == name)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary) for name, (_, summary) in _COMMANDS.items()])
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except NbmilterError as error:
+            raise click.ClickException(str(error)) from error
+        except BrokenPipeError:
+            raise  # Click leaves quietly when `head` has seen enough.
+        except OSError as error:
+            where = f"{error.filename}: " if error.filename else ""
+            raise click.ClickException(f"{where}{error.strerror or error}") from error
+
+
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.option(
+    "--config",
+    type=click.Path(path_type=Path),
+    help="Settings. Default: $NBMILTER_CONFIG, then /etc/nbmilter/nbmilter.yaml.",
+)
+@click.option("--state-dir", type=click.Path(path_type=Path), help="Overrides state_dir.")
+@click.version_option(__version__, message="nbmilter %(version)s")
+@click.pass_context
+def cli(ctx: click.Context, config: Path | None, state_dir: Path | None) -> None:
+    """A naive Bayes spam filter for Postfix."""
+    ctx.obj = Context(config, state_dir)
+
+
+def main() -> None:
+    # NumPy would start a thread per core at import, for matrix work that we never do.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    cli(prog_name="nbmilter")

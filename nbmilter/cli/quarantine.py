@@ -1,0 +1,188 @@
+"""`quarantine list`, `show`, `release`, `delete` and `rescore`."""
+
+import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import click
+from msgspec.structs import asdict, replace
+
+from nbmilter.cli.arguments import MOMENT
+from nbmilter.cli.context import Context
+from nbmilter.cli.output import (
+    iso_time,
+    json_option,
+    limit_option,
+    local_time,
+    with_progress,
+    write_json,
+    write_line,
+    write_table,
+)
+from nbmilter.errors import DeliveryError, InputError
+from nbmilter.mail.addresses import mailbox_of, printable
+from nbmilter.records import Label, Vote
+from nbmilter.store.held import Held, HeldFilter, HeldStore
+
+if TYPE_CHECKING:
+    from nbmilter.engine.quarantine import Quarantine
+
+_ids_argument = click.argument("ids", nargs=-1, required=True, metavar="ID...")
+_recipient_option = click.option("--recipient", help="Only this recipient's copies.")
+
+
+@click.group()
+def quarantine() -> None:
+    """List, show, release and delete held mail."""
+
+
+@quarantine.command("list")
+@click.argument("words", nargs=-1)
+@_recipient_option
+@click.option("--since", type=MOMENT, help="Only from this time on: 2027-01-31, 12h, 7d.")
+@limit_option
+@json_option
+@click.pass_obj
+def list_(
+    context: Context,
+    words: tuple[str, ...],
+    recipient: str | None,
+    since: float | None,
+    limit: int | None,
+    as_json: bool,
+) -> None:
+    """List held mail, newest first. WORDS match the sender, recipients and subject."""
+    chosen = HeldFilter(" ".join(words), _mailboxes(recipient), since)
+    found = HeldStore(context.database).find(chosen, limit=limit)
+    if as_json:
+        for held in found:
+            write_json(_described(held))
+        return
+    rows = (
+        (
+            it.id,
+            local_time(it.received_at),
+            f"{it.score:.1f}",
+            it.sender or "<>",
+            ",".join(it.recipients),
+            it.subject,
+        )
+        for it in found
+    )
+    write_table(("ID", "TIME", "SCORE", "FROM", "TO", "SUBJECT"), rows, "No held mail.")
+
+
+@quarantine.command()
+@click.argument("id")
+@click.option("--raw", is_flag=True, help="Write the message's exact bytes.")
+@json_option
+@click.pass_obj
+def show(context: Context, id: str, raw: bool, as_json: bool) -> None:
+    """Show a held message: its envelope, its headers and its readable text."""
+    from nbmilter.mail.extract import extract_message
+    from nbmilter.mail.wire import header_length
+
+    held_mail = _open(context)
+    held, message = held_mail.get(id), held_mail.message(id)
+    if raw:
+        sys.stdout.buffer.write(message)
+        return
+    headers = message[: header_length(message)].decode(errors="replace")
+    extract = extract_message(message)
+    if as_json:
+        write_json({**_described(held), "headers": headers, "text": extract.text})
+        return
+    write_line(f"Held at {local_time(held.received_at)} with the score {held.score:.1f}")
+    write_line(f"From <{held.sender}> to {', '.join(held.recipients)}")
+    for line in ("", *headers.splitlines(), "", *extract.text.splitlines()):
+        write_line(line)
+    for name in extract.filenames:
+        write_line(f"[Attachment: {name}]")
+
+
+@quarantine.command()
+@_ids_argument
+@_recipient_option
+@click.option("--no-learn", is_flag=True, help="Do not teach the message as ham.")
+@click.pass_obj
+def release(context: Context, ids: tuple[str, ...], recipient: str | None, no_learn: bool) -> None:
+    """Deliver held mail, and teach it as ham."""
+    held_mail = _open(context)
+    vote = None if no_learn else context.vote(Label.HAM, "release")
+    _for_each(ids, lambda id: _release(held_mail, held_mail.get(id, _mailboxes(recipient)), vote))
+
+
+@quarantine.command()
+@_ids_argument
+@_recipient_option
+@click.option("--spam", is_flag=True, help="Also teach the message as spam.")
+@click.pass_obj
+def delete(context: Context, ids: tuple[str, ...], recipient: str | None, spam: bool) -> None:
+    """Delete held mail for good."""
+    held_mail = _open(context)
+    vote = context.vote(Label.SPAM, "quarantine") if spam else None
+
+    def delete_one(id: str) -> None:
+        held_mail.delete(held_mail.get(id, _mailboxes(recipient)), vote)
+        write_line(f"{id}: deleted")
+
+    _for_each(ids, delete_one)
+
+
+@quarantine.command()
+@click.option("--release", "releasing", is_flag=True, help="Release what is no longer spam.")
+@json_option
+@click.pass_obj
+def rescore(context: Context, releasing: bool, as_json: bool) -> None:
+    """Score held mail again, after an undo or a change of rules. It teaches nothing."""
+    held_mail = _open(context)
+    passing = {}
+    for it in with_progress(held_mail.rescore(context.filter), "Scoring"):
+        if as_json:
+            scores = {"score": it.score, "held_score": it.held.score}
+            write_json({**_described(it.held), **scores, "passes_for": it.passing})
+        else:
+            outcome = "passes" if it.passing else "stays"
+            scores_text = f"{it.held.score:.1f} -> {it.score:.1f}"
+            write_line(f"{it.held.id}  {scores_text:14}  {outcome:6}  {it.held.subject}")
+        if it.passing:
+            passing[it.held.id] = replace(it.held, recipients=it.passing)
+    if releasing:
+        _for_each(tuple(passing), lambda id: _release(held_mail, passing[id], None, quiet=as_json))
+
+
+def _open(context: Context) -> "Quarantine":
+    from nbmilter.engine.quarantine import Quarantine
+    from nbmilter.smtp.delivery import deliverer
+
+    return Quarantine(context.settings, context.trainer, deliverer(context.settings))
+
+
+def _mailboxes(recipient: str | None) -> list[str] | None:
+    return [mailbox_of(recipient)] if recipient else None
+
+
+def _described(held: Held) -> dict[str, object]:
+    return {**asdict(held), "received_at": iso_time(held.received_at)}
+
+
+def _release(held_mail: "Quarantine", held: Held, vote: Vote | None, quiet: bool = False) -> None:
+    done = held_mail.release(held, vote)
+    if not quiet:
+        write_line(f"{held.id}: released to {', '.join(done.delivered)}")
+    if done.refused:
+        refusals = "; ".join(f"{to}: {reply}" for to, reply in done.refused.items())
+        raise DeliveryError(f"{held.id}: still held for {refusals}")
+
+
+def _for_each(ids: tuple[str, ...], act: Callable[[str], None]) -> None:
+    """One id that fails does not stop the others, but it fails the command."""
+    failed = False
+    for id in dict.fromkeys(ids):
+        try:
+            act(id)
+        except (InputError, DeliveryError) as error:
+            click.echo(f"Error: {printable(str(error))}", err=True)
+            failed = True
+    if failed:
+        sys.exit(1)

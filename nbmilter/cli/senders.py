@@ -1,0 +1,91 @@
+"""`senders list`, `allow`, `block` and `remove`."""
+
+import click
+from msgspec.structs import asdict
+
+from nbmilter.cli.context import Context
+from nbmilter.cli.output import json_option, write_json, write_line, write_table
+from nbmilter.engine.senders import configured_rules, make_rule, refresh_snapshot
+from nbmilter.errors import InputError
+from nbmilter.records import SenderRule
+from nbmilter.store.sender_rules import SenderRuleStore
+
+_recipient_option = click.option(
+    "--recipient", help="Only for this recipient or domain. Default: the whole site."
+)
+
+
+@click.group()
+def senders() -> None:
+    """Allow and block senders. A SENDER is an address, or a domain with its subdomains."""
+
+
+@senders.command("list")
+@json_option
+@click.pass_obj
+def list_(context: Context, as_json: bool) -> None:
+    """List the entries, with those from the settings."""
+    entries = [(rule, "settings") for rule in configured_rules(context.settings)]
+    entries += [(rule, "database") for rule in SenderRuleStore(context.database).all()]
+    if as_json:
+        for rule, origin in entries:
+            write_json({**asdict(rule), "origin": origin})
+        return
+    rows = ((_kind(rule), rule.sender, rule.scope or "everyone", at) for rule, at in entries)
+    write_table(("RULE", "SENDER", "FOR", "KEPT IN"), rows, "No entries.")
+
+
+@senders.command()
+@click.argument("sender")
+@_recipient_option
+@click.option("--unauthenticated", is_flag=True, help="Trust the From header, which can be forged.")
+@click.pass_obj
+def allow(context: Context, sender: str, recipient: str | None, unauthenticated: bool) -> None:
+    """Never treat mail from SENDER as spam, if DKIM or SPF vouches for it."""
+    _put(context, _rule(sender, recipient, True, unauthenticated))
+    if not (unauthenticated or context.settings.classifier.trusted_authserv_ids):
+        write_line("It has no effect until classifier.trusted_authserv_ids names your mail host.")
+
+
+@senders.command()
+@click.argument("sender")
+@_recipient_option
+@click.pass_obj
+def block(context: Context, sender: str, recipient: str | None) -> None:
+    """Always treat mail from SENDER as spam."""
+    _put(context, _rule(sender, recipient))
+
+
+@senders.command()
+@click.argument("sender")
+@_recipient_option
+@click.pass_obj
+def remove(context: Context, sender: str, recipient: str | None) -> None:
+    """Remove an entry that was made by command or on the page."""
+    rule, store = _rule(sender, recipient), SenderRuleStore(context.database)
+    if not store.remove(rule.sender, rule.scope):
+        raise InputError(f"there is no stored entry for {sender}; see `nbmilter senders list`")
+    refresh_snapshot(store, context.settings.state_dir)
+    write_line(f"Removed {rule.sender} for {rule.scope or 'everyone'}.")
+
+
+def _rule(
+    sender: str, recipient: str | None, allow: bool = False, unauthenticated: bool = False
+) -> SenderRule:
+    try:
+        return make_rule(sender, recipient, allow, unauthenticated)
+    except ValueError as error:
+        raise InputError(str(error)) from None
+
+
+def _put(context: Context, rule: SenderRule) -> None:
+    store = SenderRuleStore(context.database)
+    store.put(rule)
+    refresh_snapshot(store, context.settings.state_dir)
+    write_line(f"Added: {_kind(rule)} {rule.sender} for {rule.scope or 'everyone'}.")
+
+
+def _kind(rule: SenderRule) -> str:
+    if not rule.allow:
+        return "block"
+    return "allow unauthenticated" if rule.unauthenticated else "allow"

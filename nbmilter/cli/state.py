@@ -1,0 +1,94 @@
+"""Commands on the stored state as a whole: `erase`, `export`, `import`, `move-to-postgres`."""
+
+import os
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+import click
+
+from nbmilter.cli.context import Context
+from nbmilter.cli.output import counted, json_option, write_json, write_line
+from nbmilter.engine import erasure
+from nbmilter.engine.exchange import export_ledger, import_ledger
+from nbmilter.errors import InputError, SettingsError
+from nbmilter.files import file_lock
+from nbmilter.store.sqlite import Sqlite
+from nbmilter.store.transfer import transfer
+
+_FILE = click.Path(dir_okay=False, allow_dash=True, path_type=Path)
+
+
+@click.command()
+@click.option("--address", help="Erase all mail from or to this address, and its votes.")
+@click.option("--user", help="Erase this user's votes and mail; others' votes stand.")
+@json_option
+@click.pass_obj
+def erase(context: Context, address: str | None, user: str | None, as_json: bool) -> None:
+    """Remove a person's lessons, held mail, history and list entries. It cannot be undone."""
+    person = address or user
+    if not person or (address and user):
+        raise click.UsageError("give one of --address and --user")
+    if address and "@" not in address.strip("@"):
+        raise click.BadParameter("expected name@domain", param_hint="--address")
+    erased = erasure.erase(context.settings, context.trainer, person, by_address=bool(address))
+    if as_json:
+        write_json(erased)
+    else:
+        write_line(
+            f"Erased {counted(erased.lessons, 'lesson')}, {counted(erased.held, 'held message')}, "
+            f"{counted(erased.history, 'verdict')} and {counted(erased.sender_rules, 'list rule')}."
+        )
+
+
+@click.command()
+@click.argument("file", type=_FILE, default="-")
+@click.pass_obj
+def export(context: Context, file: Path) -> None:
+    """Write the ledger to FILE, or to standard output. It holds the text of people's mail."""
+    trainer = context.trainer
+    if str(file) == "-":
+        count = export_ledger(trainer, sys.stdout.buffer)
+    else:
+        os.umask(0o077)
+        with file.open("wb") as target:
+            count = export_ledger(trainer, target)
+    click.echo(f"Exported {counted(count, 'lesson')}.", err=True)
+
+
+@click.command("import")
+@click.argument("file", type=_FILE)
+@click.pass_obj
+def import_(context: Context, file: Path) -> None:
+    """Merge a ledger that `export` wrote. A damaged file changes nothing."""
+    if file.is_file():
+        with file.open("rb") as source:
+            count = import_ledger(context.trainer, source, str(file))
+    else:
+        # The file is read twice, which a pipe does not allow.
+        with click.open_file(file, "rb") as pipe, tempfile.TemporaryFile() as copy:
+            shutil.copyfileobj(pipe, copy)
+            copy.seek(0)
+            count = import_ledger(context.trainer, copy, str(file))
+    write_line(f"Imported {counted(count, 'lesson')}.")
+
+
+@click.command("move-to-postgres")
+@click.pass_obj
+def move_to_postgres(context: Context) -> None:
+    """Copy the SQLite state, whole, into the empty database that `database` names."""
+    settings = context.settings
+    if settings.database is None:
+        raise SettingsError("set `database: postgresql://…` in the settings first")
+    source = Sqlite(settings.state_dir)
+    if not source.path.exists():
+        raise InputError(f"{source.path}: there is no SQLite state to move")
+    with file_lock(settings.state_dir / "daemon.lock", wait=False) as daemon_is_stopped:
+        if not daemon_is_stopped:
+            raise InputError("stop the daemon first, or what it holds meanwhile is left behind")
+        copied = transfer(source, context.database)
+    write_line(
+        f"Copied {counted(copied['lessons'], 'lesson')}, {counted(copied['held'], 'held message')} "
+        f"and {counted(copied['history'], 'verdict')}. {source.path} is no longer used."
+    )

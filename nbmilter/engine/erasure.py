@@ -1,0 +1,97 @@
+"""Removing a person from everything that is stored, for good."""
+
+from msgspec import Struct
+
+from nbmilter.config.settings import Settings
+from nbmilter.engine.senders import refresh_snapshot
+from nbmilter.engine.trainer import Trainer
+from nbmilter.mail.addresses import header_addresses, mailbox_of
+from nbmilter.mail.extract import unpack
+from nbmilter.store.database import Database
+from nbmilter.store.held import HeldFilter, HeldStore
+from nbmilter.store.history import HistoryStore
+from nbmilter.store.ledger_edit import Lesson
+from nbmilter.store.sender_rules import SenderRuleStore
+
+
+class Erased(Struct):
+    lessons: int
+    held: int
+    history: int
+    sender_rules: int
+
+
+def erase(settings: Settings, trainer: Trainer, person: str, *, by_address: bool) -> Erased:
+    """Erase a user's votes and mail; `by_address` also takes others' lessons on that mail."""
+    database = trainer.ledger.database
+    mailbox = mailbox_of(person)
+    rules = SenderRuleStore(database)
+    theirs = [rule for rule in rules.all() if _names(mailbox, rule.sender, rule.scope)]
+    for rule in theirs:
+        rules.remove(rule.sender, rule.scope)
+    refresh_snapshot(rules, settings.state_dir)
+    erased = Erased(
+        _erase_lessons(trainer, person, mailbox if by_address else None),
+        _erase_held(database, mailbox),
+        _erase_history(database, mailbox),
+        len(theirs),
+    )
+    database.scrub()
+    return erased
+
+
+def _names(mailbox: str, *addresses: str) -> bool:
+    return any("@" in address and mailbox_of(address) == mailbox for address in addresses)
+
+
+def _erase_lessons(trainer: Trainer, user: str, mailbox: str | None) -> int:
+    about_them = set()
+    if mailbox:
+        with trainer.ledger.database.snapshot():
+            for lesson, kept in trainer.queries.everything():
+                if kept:
+                    extract = unpack(kept.packed)
+                    if _names(mailbox, *header_addresses(f"{extract.sender},{extract.recipients}")):
+                        about_them.add(lesson.id)
+
+    def remove_votes(lesson: Lesson) -> None:
+        lesson.votes = {
+            voter: vote
+            for voter, vote in lesson.votes.items()
+            if lesson.id not in about_them and voter.lower() != user.lower()
+        }
+
+    lessons = sorted(about_them.union(trainer.queries.voted_on_by(user)))
+    if lessons:
+        with trainer.batch() as batch:
+            trainer.amend(lessons, remove_votes, batch)
+        # Only a new generation lets every host's index do without the text.
+        trainer.refit()
+    return len(lessons)
+
+
+def _erase_held(database: Database, mailbox: str) -> int:
+    store = HeldStore(database)
+    erased = 0
+    for held in store.find(HeldFilter(words=mailbox.replace("@", " @"))):
+        wrote_it = _names(mailbox, held.sender, *header_addresses(held.author))
+        if copies := [to for to in held.recipients if wrote_it or _names(mailbox, to)]:
+            store.remove(held.id, copies)
+            erased += 1
+    return erased
+
+
+def _erase_history(database: Database, mailbox: str) -> int:
+    store = HistoryStore(database)
+    ids = [
+        passage.id
+        for passage in store.find(mailbox.replace("@", " @"))
+        if _names(
+            mailbox,
+            passage.sender,
+            *passage.recipients.splitlines(),
+            *header_addresses(passage.author),
+        )
+    ]
+    store.remove(ids)
+    return len(ids)

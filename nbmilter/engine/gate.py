@@ -1,0 +1,206 @@
+"""What the proxy and the milter share: judging a message, holding it, and accounting for it."""
+
+import asyncio
+import logging
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+from msgspec import Struct
+
+from nbmilter import metrics
+from nbmilter.config.settings import Settings
+from nbmilter.engine.filter import Filter, Judgement
+from nbmilter.engine.material import caption
+from nbmilter.engine.policy import Disposal, forwarding
+from nbmilter.engine.recorder import Recorder
+from nbmilter.errors import StoreError, StoreUnreachableError
+from nbmilter.mail.extract import pack
+from nbmilter.mail.identity import message_identity
+from nbmilter.mail.stamp import Header, stamp_message
+from nbmilter.records import Action, Envelope, EnvelopePath, Verdict
+from nbmilter.store.database import Database
+from nbmilter.store.held import Held, HeldStore
+from nbmilter.store.history import Passage
+
+log = logging.getLogger(__name__)
+
+# Smaller mail is judged in less time than a thread takes to hand over.
+LARGEST_JUDGED_INLINE = 256 * 1024
+CANNOT_HOLD = b"451 4.3.0 Temporary storage failure, try again later"
+_REMOTE_HOLD_SECONDS = 3
+_REMOTE_HOLD_BYTES_A_SECOND = 5_000_000
+_RETRY_UNREACHABLE_SECONDS = 3
+_RECIPIENTS_LOGGED = 10
+
+
+class Case(Struct):
+    """One message on its way through. `action` is what happens to those not in `held`."""
+
+    message: bytes
+    envelope: Envelope
+    judgement: Judgement
+    started: float
+    identity: bytes
+    action: Action
+    held: list[EnvelopePath]
+
+    def forwarded_recipients(self) -> list[EnvelopePath]:
+        held = set(self.held)
+        return [path for path in self.envelope.recipients if path not in held]
+
+    def forward_to_all(self) -> None:
+        self.judgement.disposal = Disposal(forwarding(self.judgement.disposal.ruling))
+        self.action, self.held = Action.FORWARD, []
+
+    def own_reply(self) -> bytes:
+        """Return the reply for a message that goes no further."""
+        if self.action is Action.REJECT:
+            return b"550 5.7.1 Message refused as spam, id %b" % self.judgement.id.encode()
+        return b"250 2.0.0 Ok: accepted as %b" % self.judgement.id.encode()
+
+
+class Gate:
+    def __init__(self, settings: Settings, database: Database) -> None:
+        self.observing = settings.policy.observe
+        self._filter = Filter(settings)
+        self._host = settings.own_name
+        self._held = HeldStore(database)
+        self._database_is_remote = settings.database is not None
+        self._keeps_history = settings.history.keep_days > 0
+        self._recorder = Recorder(database)
+        # Threads of its own, so that a hanging database cannot starve scoring or name look-ups.
+        self._store_threads = ThreadPoolExecutor(2, "quarantine")
+        self._unreachable_until = 0.0
+        self._counters = {
+            (verdict, action): metrics.MESSAGES.labels(verdict, action)
+            for verdict in Verdict
+            for action in Action
+        }
+
+    def close(self) -> None:
+        self._recorder.close()
+
+    def judge_inline(self, message: bytes, envelope: Envelope) -> Case:
+        started = time.perf_counter()
+        judgement = self._filter.judge(message, envelope)
+        identity = message_identity(message) if self._keeps_history else b""
+        if self.observing:
+            return Case(message, envelope, judgement, started, identity, Action.FORWARD, [])
+        held = judgement.disposal.held
+        return Case(message, envelope, judgement, started, identity, judgement.action, held)
+
+    async def judge(self, message: bytes, envelope: Envelope) -> Case:
+        if len(message) <= LARGEST_JUDGED_INLINE:
+            return self.judge_inline(message, envelope)
+        return await asyncio.to_thread(self.judge_inline, message, envelope)
+
+    def headers(self, case: Case) -> list[Header]:
+        stamp = case.judgement.stamp()
+        return stamp.observation() if self.observing else stamp.headers(self._host)
+
+    async def hold(self, case: Case) -> bool:
+        """Store and sync the held copies. False means that the message must be deferred.
+
+        If a database server is down, the case is changed to forward the message, tagged.
+        """
+        try:
+            await self._store(case)
+        except StoreError as error:
+            metrics.QUARANTINE_FAILURES.inc()
+            log.error("%s: cannot be held: %s", case.judgement.id, error)
+            if not isinstance(error, StoreUnreachableError):
+                return False
+            case.forward_to_all()
+        return True
+
+    async def withdraw(self, case: Case) -> None:
+        """Take the held copies back, because the sender will be told that we took nothing."""
+        if not case.held:
+            return
+        recipients = [path.address for path in case.held]
+        removal = self._store_threads.submit(self._held.remove, case.judgement.id, recipients)
+        try:
+            await asyncio.wait_for(asyncio.wrap_future(removal), _REMOTE_HOLD_SECONDS)
+        except (StoreError, TimeoutError) as error:
+            log.error("%s: stays held, perhaps twice: %r", case.judgement.id, error)
+
+    def report(self, case: Case, reply: bytes) -> None:
+        """Log, count and record a message, once its sender has been given `reply`."""
+        judgement, envelope, extract = case.judgement, case.envelope, case.judgement.extract
+        ruling = judgement.disposal.ruling
+        self._counters[ruling.verdict, case.action].inc()
+        metrics.SCORES.observe(ruling.score)
+        metrics.LATENCY.observe(time.perf_counter() - case.started)
+        recipients = [path.address for path in envelope.recipients]
+        answer = caption(reply.decode(errors="replace"))
+        fields: dict[str, object] = {
+            "id": judgement.id,
+            "queue_id": envelope.queue_id,
+            "client": envelope.client,
+            "from": envelope.sender.address,
+            "to": ",".join(recipients[:_RECIPIENTS_LOGGED]),
+            "recipients": len(recipients),
+            "size": len(case.message),
+            "verdict": ruling.verdict,
+            "score": round(ruling.score, 2),
+            "action": case.action,
+            "reply": answer,
+        }
+        if ruling.reason:
+            fields["reason"] = ruling.reason
+        if case.held:
+            fields["held"] = len(case.held)
+        if self.observing:
+            fields["would"] = ruling.action
+        log.info(fields)
+        passage = Passage(
+            judgement.id,
+            judgement.time,
+            envelope.sender.address,
+            "\n".join(recipients),
+            caption(extract.sender),
+            caption(extract.subject),
+            ruling.verdict,
+            case.action,
+            ruling.score,
+            ruling.reason,
+            envelope.queue_id,
+            answer,
+        )
+        kept = (judgement.id, case.identity, pack(extract)) if self._keeps_history else None
+        self._recorder.record(passage, kept)
+
+    async def _store(self, case: Case) -> None:
+        if time.monotonic() < self._unreachable_until:
+            raise StoreUnreachableError("the database did not answer a moment ago")
+        storing = self._store_threads.submit(self._write, case, case.held)
+        patience = _REMOTE_HOLD_SECONDS + len(case.message) / _REMOTE_HOLD_BYTES_A_SECOND
+        try:
+            async with asyncio.timeout(patience if self._database_is_remote else None):
+                await asyncio.wrap_future(storing)
+        except (TimeoutError, StoreUnreachableError) as error:
+            self._unreachable_until = time.monotonic() + _RETRY_UNREACHABLE_SECONDS
+            # The write may yet land, and by then the message will have been forwarded.
+            id, recipients = case.judgement.id, [path.address for path in case.held]
+            if not storing.done():
+                storing.add_done_callback(
+                    lambda _: self._store_threads.submit(self._held.remove, id, recipients)
+                )
+            raise StoreUnreachableError(str(error) or "the database does not answer") from None
+
+    def _write(self, case: Case, recipients: list[EnvelopePath]) -> None:
+        judgement, envelope = case.judgement, case.envelope
+        message = b"".join(stamp_message(case.message, []))
+        held = Held(
+            judgement.id,
+            judgement.time,
+            envelope.sender.address,
+            caption(judgement.extract.sender),
+            caption(judgement.extract.subject),
+            judgement.disposal.held_score,
+            judgement.assessment.probability,
+            len(message),
+            envelope.client,
+            list(dict.fromkeys(path.address for path in recipients)),
+        )
+        self._held.add(held, Envelope(envelope.sender, recipients), message)

@@ -1,0 +1,129 @@
+"""Allow and block lists, read from the settings and from a local snapshot of the stored ones."""
+
+import time
+from collections.abc import Iterator
+from itertools import takewhile
+from pathlib import Path
+
+import msgspec
+
+from nbmilter.config.policy import address_or_domain
+from nbmilter.config.settings import Settings
+from nbmilter.files import replace_file
+from nbmilter.mail.addresses import header_addresses, mailbox_of
+from nbmilter.mail.authentication import is_authenticated
+from nbmilter.mail.wire import raw_values
+from nbmilter.records import SenderRule
+from nbmilter.store.sender_rules import SenderRuleStore
+
+_SNAPSHOT_NAME = "senders.json"
+_LOOK_AGAIN_SECONDS = 0.25
+_MOST_DOMAIN_LABELS = 10
+_LONGEST_FROM = 2000
+_LONGEST_RESULTS = 8000
+_MOST_RESULTS_HEADERS = 10
+
+
+class _Snapshot(msgspec.Struct):
+    revision: str = ""
+    rules: list[SenderRule] = []
+
+
+def _read_snapshot(path: Path) -> _Snapshot:
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=_Snapshot)
+    except (FileNotFoundError, msgspec.DecodeError):
+        return _Snapshot()
+
+
+def refresh_snapshot(store: SenderRuleStore, state_dir: Path) -> None:
+    """Copy the stored rules to where this host's filters read them, if they have changed."""
+    path = state_dir / _SNAPSHOT_NAME
+    revision = store.revision()
+    opening = msgspec.json.encode(_Snapshot(revision)).partition(b",")[0]
+    try:
+        with path.open("rb") as file:
+            if file.read(len(opening)) == opening:
+                return
+    except FileNotFoundError:
+        if not revision:
+            return
+    replace_file(path, msgspec.json.encode(_Snapshot(revision, store.all())))
+
+
+def make_rule(sender: str, recipient: str | None, allow: bool, unauthenticated: bool) -> SenderRule:
+    """Raises ValueError for anything but addresses and domains."""
+    scope = address_or_domain(recipient) if recipient else ""
+    return SenderRule(address_or_domain(sender), scope, allow, allow and unauthenticated)
+
+
+def configured_rules(settings: Settings) -> list[SenderRule]:
+    policy = settings.policy
+    return [
+        make_rule(entry.sender, entry.recipient, allow, entry.unauthenticated)
+        for allow, listed in ((False, policy.block), (True, policy.allow))
+        for entry in policy.entries(listed)
+    ]
+
+
+class SenderLists:
+    def __init__(self, settings: Settings) -> None:
+        self._path = settings.state_dir / _SNAPSHOT_NAME
+        self._configured = configured_rules(settings)
+        self._trusted_ids = settings.classifier.trusted_authserv_ids
+        self._by_sender: dict[str, list[SenderRule]] = {}
+        self._version: object = ()
+        self._look_again_at = 0.0
+
+    def look_again(self) -> None:
+        self._look_again_at = 0.0
+
+    def decisions(self, message: bytes, envelope_sender: str) -> dict[str, bool]:
+        """Return, by scope, whether the closest entry for this sender allows or blocks."""
+        by_sender = self._current()
+        if not by_sender:
+            return {}
+        claimed = ",".join(raw_values(message, "From"))
+        authors = header_addresses(claimed[:_LONGEST_FROM])
+        # With two authors, the one that the reader is shown may not be the one that we checked.
+        sole_author = authors[0] if len(authors) == 1 and len(claimed) <= _LONGEST_FROM else None
+        matches = [
+            (closeness, rule.allow, rule.scope)
+            for address in (*authors, envelope_sender.lower())
+            for closeness, name in _names_of(address)
+            for rule in by_sender.get(name, ())
+            if not rule.allow or (address == sole_author and self._vouches(rule, address, message))
+        ]
+        return {scope: allow for _, allow, scope in sorted(matches)}
+
+    def _vouches(self, rule: SenderRule, author: str, message: bytes) -> bool:
+        domain = author.rpartition("@")[2]
+        results = raw_values(message, "Authentication-Results")[:_MOST_RESULTS_HEADERS]
+        # Skipping an overlong header would promote the one below it, which may be the sender's.
+        whole = list(takewhile(lambda value: len(value) <= _LONGEST_RESULTS, results))
+        return rule.unauthenticated or is_authenticated(domain, whole, self._trusted_ids)
+
+    def _current(self) -> dict[str, list[SenderRule]]:
+        now = time.monotonic()
+        if now >= self._look_again_at:
+            self._look_again_at = now + _LOOK_AGAIN_SECONDS
+            try:
+                status = self._path.stat()
+                version = (status.st_ino, status.st_mtime_ns)
+            except FileNotFoundError:
+                version = None
+            if version != self._version:
+                by_sender: dict[str, list[SenderRule]] = {}
+                for rule in (*self._configured, *_read_snapshot(self._path).rules):
+                    by_sender.setdefault(rule.sender, []).append(rule)
+                self._by_sender, self._version = by_sender, version
+        return self._by_sender
+
+
+def _names_of(address: str) -> Iterator[tuple[int, str]]:
+    """Yield the entries that could match an address, with how closely each does."""
+    labels = address.rpartition("@")[2].rstrip(".").split(".")
+    for length in range(1, min(len(labels), _MOST_DOMAIN_LABELS) + 1):
+        yield length, ".".join(labels[-length:])
+    yield _MOST_DOMAIN_LABELS + 1, mailbox_of(address)
+    yield _MOST_DOMAIN_LABELS + 2, address

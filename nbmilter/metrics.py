@@ -1,0 +1,45 @@
+"""Every metric, declared once. In the daemon each process writes its own file, and they are summed.
+
+Gauges that describe the shared state are set by one process, so the most recent value counts.
+"""
+
+from prometheus_client import Counter, Gauge, Histogram
+
+
+def _state(name: str, explanation: str, *labels: str) -> Gauge:
+    return Gauge(f"nbmilter_{name}", explanation, labels, multiprocess_mode="livemostrecent")
+
+
+MESSAGES = Counter("nbmilter_messages", "Messages that were judged.", ["verdict", "action"])
+SCORES = Histogram(
+    "nbmilter_score", "Scores given.", buckets=(-20, -10, -5, 0, 2.5, 5, 7.5, 10, 15, 20)
+)
+LATENCY = Histogram(
+    "nbmilter_message_seconds",
+    "Time from a message's last byte to our reply.",
+    buckets=(0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5, 10),
+)
+UNSCORED = Counter("nbmilter_unscored_messages", "Messages from senders who logged in.")
+NEXT_HOP_ERRORS = Counter("nbmilter_next_hop_errors", "Times that the next hop failed us.")
+REFUSALS = Counter("nbmilter_refusals", "Connections and messages that hit a limit.", ["limit"])
+QUARANTINE_FAILURES = Counter(
+    "nbmilter_quarantine_failures", "Messages that were due to be held but could not be stored."
+)
+HISTORY_DROPPED = Counter("nbmilter_history_dropped", "Verdicts that the history had no room for.")
+RESTARTS = Counter("nbmilter_process_restarts", "Processes that died and were replaced.", ["role"])
+
+MODEL_READY = _state("model_ready", "1 once the model has enough lessons to flag mail.")
+LESSONS = _state("lessons", "Lessons in the ledger.", "label")
+LAST_LESSON = _state("last_lesson_timestamp_seconds", "When the newest lesson was taught.")
+LEDGER_POSITION = _state("ledger_position", "The last ledger change that this host's index has.")
+LABELLED = _state("labelled_messages", "Judged mail that people labelled in 30 days.", "label")
+MISJUDGED = _state("misjudged_messages", "Those of them that we had got wrong.", "label")
+QUARANTINE_MESSAGES = _state("quarantine_messages", "Messages held.")
+QUARANTINE_BYTES = _state("quarantine_bytes", "Their total size.")
+STATE_FREE_BYTES = _state("state_free_bytes", "Free space on the state directory's disk.")
+DATABASE_UP = _state("database_up", "1 if the database answered within the last few seconds.")
+
+IMAP_LESSONS = Counter("nbmilter_imap_lessons", "Votes taken from mailboxes.", ["label", "source"])
+IMAP_ERRORS = Counter("nbmilter_imap_errors", "Accounts that could not be read.", ["kind"])
+IMAP_LAG = _state("imap_lag_seconds", "Time since the least recently read account was read.")
+DIGESTS = Counter("nbmilter_digests", "Digests sent or failed.", ["result"])

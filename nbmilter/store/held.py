@@ -1,0 +1,167 @@
+"""Held mail: its bytes, its envelope, and one copy to release or delete per recipient."""
+
+import time
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+from msgspec import Struct, msgpack
+from msgspec.structs import astuple
+
+from nbmilter.mail.addresses import mailbox_of, printable
+from nbmilter.mail.ids import first_id_at
+from nbmilter.records import Envelope, EnvelopePath
+from nbmilter.store.database import Conditions, Database, Row, batches, marks
+
+_COLUMNS = "id, received_at, sender, author, subject, score, probability, size, client"
+_ORDERS = {"newest": "id DESC", "lowest": "score, id", "highest": "score DESC, id"}
+# Held messages can be large, and deleting one overwrites it.
+_DELETED_AT_ONCE = 50
+
+Order = Literal["newest", "lowest", "highest"]
+
+
+class Held(Struct):
+    id: str
+    received_at: float
+    sender: str  # Of the envelope.
+    author: str  # The From header.
+    subject: str
+    score: float
+    probability: float
+    size: int
+    client: str
+    recipients: list[str] = []
+
+
+class HeldFilter(Struct, frozen=True):
+    """Whatever is None matches all. With `mailboxes`, other recipients are not even named."""
+
+    words: str = ""
+    mailboxes: Sequence[str] | None = None
+    since: float | None = None
+    lowest_score: float | None = None
+    highest_score: float | None = None
+
+
+class HeldStore:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def add(self, held: Held, envelope: Envelope, message: bytes) -> None:
+        """Store a message for the envelope's recipients. It is synced when this returns."""
+        paths = {path.address: path for path in reversed(envelope.recipients)}
+        with self._database.transaction():
+            self._database.execute(
+                "INSERT INTO held VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                (*astuple(held)[:-1], _searchable(held)),
+            )
+            self._database.execute(
+                "INSERT INTO held_messages VALUES (?, ?, ?)",
+                (held.id, msgpack.encode(envelope.sender), message),
+            )
+            self._database.execute_many(
+                "INSERT INTO held_copies (id, recipient, mailbox, path) VALUES (?, ?, ?, ?)",
+                [(held.id, to, mailbox_of(to), msgpack.encode(path)) for to, path in paths.items()],
+            )
+
+    def find(
+        self, chosen: HeldFilter, order: Order = "newest", limit: int | None = None, skip: int = 0
+    ) -> Iterator[Held]:
+        where, values = _where(chosen)
+        page = "" if limit is None else f" LIMIT {limit:d} OFFSET {skip:d}"
+        query = f"SELECT {_COLUMNS} FROM held WHERE {where} ORDER BY {_ORDERS[order]}{page}"
+        for rows in batches(self._database.rows(query, values)):
+            yield from self._with_recipients(rows, chosen.mailboxes)
+
+    def count(self, chosen: HeldFilter) -> int:
+        where, values = _where(chosen)
+        return int(self._database.value(f"SELECT COUNT(*) FROM held WHERE {where}", values))
+
+    def totals(self) -> tuple[int, int]:
+        """Return the number of messages and their bytes."""
+        messages, size = self._database.rows("SELECT COUNT(*), SUM(size) FROM held")[0]
+        return messages, int(size or 0)
+
+    def get(self, id: str, mailboxes: Sequence[str] | None = None) -> Held | None:
+        rows = self._database.rows(f"SELECT {_COLUMNS} FROM held WHERE id = ?", (printable(id),))
+        return next(iter(self._with_recipients(rows, mailboxes)), None)
+
+    def content(self, id: str) -> tuple[EnvelopePath, bytes] | None:
+        """Return the envelope sender and the message."""
+        rows = self._database.rows("SELECT * FROM held_messages WHERE id = ?", (id,))
+        return (msgpack.decode(rows[0][1], type=EnvelopePath), rows[0][2]) if rows else None
+
+    def claim(self, id: str, recipients: Sequence[str], seconds: float) -> list[EnvelopePath]:
+        """Reserve those copies that nobody else is releasing. A crash only lets the claim lapse."""
+        now = time.time()
+        with self._database.transaction():
+            self._lock(id)
+            rows = self._database.rows_in(
+                "SELECT recipient, path FROM held_copies "
+                "WHERE id = ? AND claimed_until < ? AND recipient IN",
+                recipients,
+                id,
+                now,
+            )
+            self._set_claims(id, [recipient for recipient, _ in rows], now + seconds)
+        return [msgpack.decode(path, type=EnvelopePath) for _, path in rows]
+
+    def unclaim(self, id: str, recipients: Sequence[str]) -> None:
+        with self._database.transaction():
+            self._set_claims(id, recipients, 0)
+
+    def remove(self, id: str, recipients: Sequence[str]) -> None:
+        with self._database.transaction():
+            self._lock(id)
+            self._database.execute_many(
+                "DELETE FROM held_copies WHERE id = ? AND recipient = ?",
+                [(id, recipient) for recipient in recipients],
+            )
+            held = self.get(id)
+            if held is None:
+                self._database.execute("DELETE FROM held WHERE id = ?", (id,))
+            else:
+                query = "UPDATE held SET searchable = ? WHERE id = ?"
+                self._database.execute(query, (_searchable(held), id))
+
+    def expire(self, before: float) -> int:
+        ids = self._database.column("SELECT id FROM held WHERE id < ?", (first_id_at(before),))
+        for some in batches(ids, _DELETED_AT_ONCE):
+            self._database.execute(f"DELETE FROM held WHERE id IN ({marks(some)})", some)
+        return len(ids)
+
+    def _lock(self, id: str) -> None:
+        self._database.rows(f"SELECT 1 FROM held WHERE id = ?{self._database.for_update}", (id,))
+
+    def _set_claims(self, id: str, recipients: Sequence[str], until: float) -> None:
+        self._database.execute_many(
+            "UPDATE held_copies SET claimed_until = ? WHERE id = ? AND recipient = ?",
+            [(until, id, recipient) for recipient in recipients],
+        )
+
+    def _with_recipients(self, rows: Sequence[Row], mailboxes: Sequence[str] | None) -> list[Held]:
+        found = {row[0]: Held(*row) for row in rows}
+        query = "SELECT id, recipient, mailbox FROM held_copies WHERE id IN"
+        for id, recipient, mailbox in sorted(self._database.rows_in(query, list(found))):
+            if mailboxes is None or mailbox in mailboxes:
+                found[id].recipients.append(recipient)
+        return [held for held in found.values() if held.recipients]
+
+
+def _searchable(held: Held) -> str:
+    return " ".join((held.id, held.sender, held.author, held.subject, *held.recipients)).lower()
+
+
+def _where(chosen: HeldFilter) -> tuple[str, list[object]]:
+    where = Conditions()
+    where.add_words("searchable", chosen.words)
+    where.add("id >= ?", None if chosen.since is None else first_id_at(chosen.since))
+    where.add("score >= ?", chosen.lowest_score)
+    where.add("score <= ?", chosen.highest_score)
+    if chosen.mailboxes is None:
+        return str(where), where.values
+    theirs = f"id IN (SELECT id FROM held_copies WHERE mailbox IN ({marks(chosen.mailboxes)}))"
+    return f"{where} AND {theirs if chosen.mailboxes else 'FALSE'}", [
+        *where.values,
+        *chosen.mailboxes,
+    ]

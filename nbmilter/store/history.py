@@ -1,0 +1,115 @@
+"""Recent verdicts, for "where is my mail?", and hourly counts of them for charts."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+
+from msgspec import Struct
+from msgspec.structs import astuple
+
+from nbmilter.mail.addresses import printable
+from nbmilter.mail.ids import first_id_at
+from nbmilter.store.database import ROWS_AT_ONCE, Conditions, Database, batches, marks
+
+HOUR = 3600
+CHARTED_SCORES = range(-20, 21)
+_TRAFFIC_HOURS = 366 * 24
+
+
+class Passage(Struct):
+    """What happened to one message."""
+
+    id: str
+    received_at: float
+    sender: str
+    recipients: str  # One a line.
+    author: str
+    subject: str
+    verdict: str
+    action: str
+    score: float
+    reason: str
+    queue_id: str
+    reply: str  # What the sender was told.
+
+
+class Traffic(Struct, frozen=True):
+    hour: int
+    verdict: str
+    action: str
+    score: int
+    messages: int
+
+
+KeptExtract = tuple[str, bytes, bytes]
+"""A passage's id, the message's identity and its packed extract."""
+
+_COLUMNS = ", ".join(Passage.__struct_fields__)
+
+
+class HistoryStore:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def add(self, passages: Sequence[Passage], extracts: Sequence[KeptExtract]) -> None:
+        rows = [
+            (*astuple(p), f"{p.id} {p.queue_id} {p.sender} {p.recipients} {p.author} {p.subject}")
+            for p in passages
+        ]
+        with self._database.transaction():
+            self._database.insert("history", [(*row[:-1], row[-1].lower()) for row in rows])
+            self._database.insert("history_extracts", extracts)
+
+    def count(self, passages: Sequence[Passage]) -> None:
+        low, high = CHARTED_SCORES[0], CHARTED_SCORES[-1]
+        counts = Counter(
+            (int(p.received_at // HOUR), p.verdict, p.action, math.floor(p.score)) for p in passages
+        )
+        self._database.execute_many(
+            "INSERT INTO traffic VALUES (?, ?, ?, ?, ?) ON CONFLICT (hour, verdict, action, score) "
+            "DO UPDATE SET messages = traffic.messages + excluded.messages",
+            # Hosts that lock rows in the same order cannot deadlock.
+            [(*key[:3], min(max(key[3], low), high), n) for key, n in sorted(counts.items())],
+        )
+
+    def find(
+        self,
+        words: str = "",
+        verdict: str | None = None,
+        since: float | None = None,
+        limit: int | None = None,
+        skip: int = 0,
+    ) -> list[Passage]:
+        """List passages, newest first. Words match ids, senders, recipients and subjects."""
+        where = Conditions()
+        where.add_words("searchable", words)
+        where.add("verdict = ?", verdict)
+        where.add("id >= ?", None if since is None else first_id_at(since))
+        page = "" if limit is None else f" LIMIT {limit:d} OFFSET {skip:d}"
+        query = f"SELECT {_COLUMNS} FROM history WHERE {where} ORDER BY id DESC{page}"
+        return [Passage(*row) for row in self._database.rows(query, where.values)]
+
+    def get(self, id: str) -> Passage | None:
+        rows = self._database.rows(f"SELECT {_COLUMNS} FROM history WHERE id = ?", (printable(id),))
+        return Passage(*rows[0]) if rows else None
+
+    def extract_of(self, id: str) -> KeptExtract | None:
+        rows = self._database.rows("SELECT * FROM history_extracts WHERE id = ?", (printable(id),))
+        return rows[0] if rows else None
+
+    def traffic(self, since: float) -> list[Traffic]:
+        query = "SELECT * FROM traffic WHERE hour >= ? ORDER BY hour"
+        return [Traffic(*row) for row in self._database.rows(query, (int(since // HOUR),))]
+
+    def remove(self, ids: Sequence[str]) -> None:
+        for some in batches(ids):
+            with self._database.transaction():
+                for table in ("history", "history_extracts"):
+                    self._database.execute(f"DELETE FROM {table} WHERE id IN ({marks(some)})", some)
+
+    def expire(self, before: float) -> None:
+        query = f"SELECT id FROM history WHERE id < ? LIMIT {20 * ROWS_AT_ONCE}"
+        while ids := self._database.column(query, (first_id_at(before),)):
+            self.remove(ids)
+        oldest_hour = int(before // HOUR) - _TRAFFIC_HOURS
+        self._database.execute("DELETE FROM traffic WHERE hour < ?", (oldest_hour,))

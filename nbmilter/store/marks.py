@@ -1,0 +1,15 @@
+"""Single values that all hosts share, by name."""
+
+from nbmilter.store.database import Database
+
+
+def read_mark(database: Database, name: str) -> str | None:
+    value: str | None = database.value("SELECT value FROM marks WHERE name = ?", (name,))
+    return value
+
+
+def write_mark(database: Database, name: str, value: str) -> None:
+    database.execute(
+        "INSERT INTO marks VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value",
+        (name, value),
+    )
