@@ -78,7 +78,7 @@ class DigestSettings(Section, frozen=True):
     ] = None
     times: Annotated[
         Annotated[tuple[str, ...], Meta(min_length=1)],
-        about("When they are sent each day, in the host's time zone. Quote each time."),
+        about("When they are sent each day, in the host's time zone."),
     ] = ("07:00",)
     link_days: Annotated[Days, about("A digest's link works for this long.")] = 7
     max_listed: Annotated[

@@ -13,7 +13,7 @@ from nbmilter.records import Envelope, EnvelopePath
 from nbmilter.store.database import Conditions, Database, Row, batches, marks
 
 _COLUMNS = "id, received_at, sender, author, subject, score, probability, size, client"
-_ORDERS = {"newest": "id DESC", "lowest": "score, id", "highest": "score DESC, id"}
+_ORDERS = {"newest": "id DESC", "lowest": "score, id", "highest": "score DESC, id DESC"}
 # Held messages can be large, and deleting one overwrites it.
 _DELETED_AT_ONCE = 50
 
@@ -52,8 +52,8 @@ class HeldStore:
         paths = {path.address: path for path in reversed(envelope.recipients)}
         with self._database.transaction():
             self._database.execute(
-                "INSERT INTO held VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                (*astuple(held)[:-1], _searchable(held)),
+                "INSERT INTO held VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                (*astuple(held)[:-1], _searchable(held), len(_shared_text(held))),
             )
             self._database.execute(
                 "INSERT INTO held_messages VALUES (?, ?, ?)",
@@ -73,9 +73,11 @@ class HeldStore:
         for rows in batches(self._database.rows(query, values)):
             yield from self._with_recipients(rows, chosen.mailboxes)
 
-    def count(self, chosen: HeldFilter) -> int:
+    def count(self, chosen: HeldFilter, at_most: int | None = None) -> int:
         where, values = _where(chosen)
-        return int(self._database.value(f"SELECT COUNT(*) FROM held WHERE {where}", values))
+        limit = "" if at_most is None else f" LIMIT {at_most:d}"
+        query = f"SELECT COUNT(*) FROM (SELECT 1 FROM held WHERE {where}{limit}) matching"
+        return int(self._database.value(query, values))
 
     def totals(self) -> tuple[int, int]:
         """Return the number of messages and their bytes."""
@@ -83,8 +85,11 @@ class HeldStore:
         return messages, int(size or 0)
 
     def get(self, id: str, mailboxes: Sequence[str] | None = None) -> Held | None:
-        rows = self._database.rows(f"SELECT {_COLUMNS} FROM held WHERE id = ?", (printable(id),))
-        return next(iter(self._with_recipients(rows, mailboxes)), None)
+        return next(iter(self.get_many([printable(id)], mailboxes)), None)
+
+    def get_many(self, ids: Sequence[str], mailboxes: Sequence[str] | None = None) -> list[Held]:
+        rows = self._database.rows_in(f"SELECT {_COLUMNS} FROM held WHERE id IN", ids)
+        return self._with_recipients(rows, mailboxes)
 
     def content(self, id: str) -> tuple[EnvelopePath, bytes] | None:
         """Return the envelope sender and the message."""
@@ -148,13 +153,19 @@ class HeldStore:
         return [held for held in found.values() if held.recipients]
 
 
+def _shared_text(held: Held) -> str:
+    return " ".join((held.id, held.sender, held.author, held.subject)).lower()
+
+
 def _searchable(held: Held) -> str:
-    return " ".join((held.id, held.sender, held.author, held.subject, *held.recipients)).lower()
+    return " ".join((_shared_text(held), *held.recipients)).lower()
 
 
 def _where(chosen: HeldFilter) -> tuple[str, list[object]]:
     where = Conditions()
-    where.add_words("searchable", chosen.words)
+    # A search that hit on another recipient's address would give that recipient away.
+    text = "searchable" if chosen.mailboxes is None else "substr(searchable, 1, shared_length)"
+    where.add_words(text, chosen.words)
     where.add("id >= ?", None if chosen.since is None else first_id_at(chosen.since))
     where.add("score >= ?", chosen.lowest_score)
     where.add("score <= ?", chosen.highest_score)

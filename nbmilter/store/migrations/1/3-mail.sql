@@ -9,9 +9,11 @@ CREATE TABLE held (
     probability DOUBLE PRECISION NOT NULL,
     size BIGINT NOT NULL,
     client TEXT NOT NULL,
-    searchable TEXT NOT NULL
+    searchable TEXT NOT NULL,
+    -- How many characters of `searchable` come before the recipients.
+    shared_length INTEGER NOT NULL
 );
-CREATE INDEX held_by_score ON held (score);
+CREATE INDEX held_by_score ON held (score, id);
 
 CREATE TABLE held_messages (
     id TEXT PRIMARY KEY REFERENCES held ON DELETE CASCADE,
@@ -26,10 +28,13 @@ CREATE TABLE held_copies (
     mailbox TEXT NOT NULL,
     path BYTEA NOT NULL,
     claimed_until DOUBLE PRECISION NOT NULL DEFAULT 0,
+    -- Whose digest has taken this copy ('' is the operator's), and whether that is known to be sent.
+    reader TEXT,
     announced BOOLEAN NOT NULL DEFAULT FALSE,
     PRIMARY KEY (id, recipient)
 );
-CREATE INDEX held_copies_by_mailbox ON held_copies (mailbox);
+CREATE INDEX held_copies_by_mailbox ON held_copies (mailbox, id);
+CREATE INDEX held_copies_by_reader ON held_copies (reader) WHERE reader IS NOT NULL;
 
 CREATE TABLE history (
     id TEXT PRIMARY KEY,

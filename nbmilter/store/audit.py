@@ -1,0 +1,75 @@
+"""The record of who viewed, released, deleted, taught or changed what."""
+
+import re
+import time
+
+from msgspec import Struct
+
+from nbmilter.mail.addresses import mailbox_of, printable, split_address
+from nbmilter.store.database import ROWS_AT_ONCE, Conditions, Database
+from nbmilter.store.digests import Announcements
+
+ERASED = "[erased]"
+_WORD = re.compile(r"[^\s,=]+")
+
+
+class AuditEntry(Struct, frozen=True):
+    time: float
+    actor: str  # An operator's name, or a recipient's address.
+    client: str
+    action: str
+    target: str  # A message's id, a lesson's number or a sender.
+    detail: str
+
+
+class AuditLog:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def record(
+        self, actor: str, client: str, action: str, target: str = "", detail: str = ""
+    ) -> None:
+        fields = [printable(text) for text in (actor, client, action, target, detail)]
+        self._database.insert("audit", [(time.time(), *fields, _searchable(fields))])
+
+    def find(
+        self, words: str = "", since: float | None = None, limit: int | None = None, skip: int = 0
+    ) -> list[AuditEntry]:
+        """List entries, newest first. Words match any field."""
+        where = Conditions()
+        where.add_words("searchable", words)
+        where.add("done_at >= ?", since)
+        page = "" if limit is None else f" LIMIT {limit:d} OFFSET {skip:d}"
+        query = f"SELECT * FROM audit WHERE {where} ORDER BY done_at DESC{page}"
+        return [AuditEntry(*row[:-1]) for row in self._database.rows(query, where.values)]
+
+    def expire(self, before: float) -> None:
+        oldest = f"SELECT done_at FROM audit WHERE done_at < ? LIMIT {ROWS_AT_ONCE}"
+        while self._database.execute(f"DELETE FROM audit WHERE done_at IN ({oldest})", (before,)):
+            pass
+
+
+def erase_person(database: Database, person: str) -> None:
+    """Take a person's name and network address out of the log. What was done stays on record."""
+    mailbox = mailbox_of(person)
+
+    def anonymous(text: str) -> str:
+        return _WORD.sub(lambda word: ERASED if mailbox_of(word[0]) == mailbox else word[0], text)
+
+    where = Conditions()
+    where.add_words("searchable", " ".join(split_address(mailbox)))
+    for row in database.rows(f"SELECT * FROM audit WHERE {where}", where.values):
+        done_at, actor, client, action, target, detail, searchable = row
+        if mailbox_of(actor) == mailbox:
+            actor, client = ERASED, ""
+        fields = [actor, client, action, anonymous(target), anonymous(detail)]
+        database.execute(
+            "UPDATE audit SET actor = ?, client = ?, action = ?, target = ?, detail = ?, "
+            "searchable = ? WHERE done_at = ? AND searchable = ?",
+            (*fields, _searchable(fields), done_at, searchable),
+        )
+    Announcements(database).forget_reader(mailbox)
+
+
+def _searchable(fields: list[str]) -> str:
+    return " ".join(fields).lower()

@@ -1,0 +1,90 @@
+"""Which held copies a digest has listed.
+
+A digest takes its copies before it is sent and confirms them after, so a crash in between
+cannot make it go twice. Copies that were taken but never confirmed are left to the operator.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from nbmilter.mail.ids import first_id_at
+from nbmilter.store.database import Database, batches, marks
+
+OPERATOR = ""
+"""The reader of the copies that are nobody else's."""
+
+_SELECT = "SELECT score, id, recipient FROM held_copies JOIN held USING (id) WHERE"
+_THE_COPY = "id = ? AND recipient = ?"
+
+
+class Copy(NamedTuple):
+    """Copies sort as digests list them: the least spam-like first."""
+
+    score: float
+    id: str
+    recipient: str
+
+
+class Announcements:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def waiting_mailboxes(self, before: float) -> list[str]:
+        query = "SELECT DISTINCT mailbox FROM held_copies WHERE reader IS NULL AND id < ?"
+        return self._database.column(query, (first_id_at(before),))
+
+    def waiting(self, mailboxes: Sequence[str], before: float) -> list[Copy]:
+        query = f"{_SELECT} reader IS NULL AND id < ? AND mailbox IN"
+        return [Copy(*row) for row in self._database.rows_in(query, mailboxes, first_id_at(before))]
+
+    def unconfirmed(self) -> list[Copy]:
+        """List the copies whose recipient's digest was refused, or was cut short by a crash."""
+        query = f"{_SELECT} reader > ? AND NOT announced"
+        return [Copy(*row) for row in self._database.rows(query, (OPERATOR,))]
+
+    def take(self, copies: Sequence[Copy], reader: str) -> list[Copy]:
+        """Return those of `copies` that no other host's digest for `reader` took first."""
+        free = "reader IS NULL" if reader != OPERATOR else "(reader IS NULL OR reader <> '')"
+        taken = []
+        for some in batches(_in_locking_order(copies)):
+            ids = list({copy.id for copy in some})
+            with self._database.transaction():
+                still_free = set(
+                    self._database.rows(
+                        f"SELECT id, recipient FROM held_copies WHERE id IN ({marks(ids)}) AND "
+                        f"{free} AND NOT announced ORDER BY id, recipient"
+                        f"{self._database.for_update}",
+                        ids,
+                    )
+                )
+                ours = [copy for copy in some if (copy.id, copy.recipient) in still_free]
+                self._set(ours, "reader = ?", reader)
+            taken += ours
+        return taken
+
+    def confirm(self, copies: Sequence[Copy]) -> None:
+        self._set(copies, "announced = ?", True)
+
+    def give_back(self, copies: Sequence[Copy]) -> None:
+        """Let a later digest take copies whose digest was certainly not sent."""
+        self._set(copies, "reader = ?", None)
+
+    def mailboxes_read_by(self, reader: str) -> list[str]:
+        query = "SELECT DISTINCT mailbox FROM held_copies WHERE reader = ?"
+        return self._database.column(query, (reader,))
+
+    def forget_reader(self, mailbox: str) -> None:
+        query = "UPDATE held_copies SET reader = ? WHERE reader = ?"
+        self._database.execute(query, (OPERATOR, mailbox))
+
+    def _set(self, copies: Sequence[Copy], assignment: str, value: object) -> None:
+        for some in batches(_in_locking_order(copies)):
+            with self._database.transaction():
+                self._database.execute_many(
+                    f"UPDATE held_copies SET {assignment} WHERE {_THE_COPY}",
+                    [(value, copy.id, copy.recipient) for copy in some],
+                )
+
+
+def _in_locking_order(copies: Sequence[Copy]) -> list[Copy]:
+    return sorted(copies, key=lambda copy: (copy.id, copy.recipient))
