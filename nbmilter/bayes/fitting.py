@@ -27,7 +27,7 @@ def fit(
     `load` streams the tokens of the ids that it is given, in that order.
     """
     census = Census(len(spam), len(ham), len(spam), len(ham))
-    lessons = _interleave(spam, ham)
+    lessons = interleave(spam, ham)
     weights = {}
     for (lesson, label), tokens in zip(
         lessons, load([lesson for lesson, _ in lessons]), strict=True
@@ -38,7 +38,7 @@ def fit(
     return weights
 
 
-def _interleave(spam: Sequence[int], ham: Sequence[int]) -> list[tuple[int, Label]]:
+def interleave(spam: Sequence[int], ham: Sequence[int]) -> list[tuple[int, Label]]:
     """Spread each class evenly over the whole run, keeping its own order."""
     placed = [
         ((rank + 0.5) / len(lessons), label, lesson)

@@ -13,8 +13,7 @@ GROUPS = ("word", "pair", "header", "header-shape", "body-shape")
 _MIX = np.uint32(0x9E3779B1)
 
 
-def _grams(text: str) -> Tokens:
-    data = text.encode()
+def _grams(data: bytes) -> Tokens:
     return np.ndarray((max(len(data) - 3, 0),), np.uint32, data, strides=(1,))
 
 
@@ -35,7 +34,7 @@ class Tokenizer:
             words,
             words[:-1] * _MIX + words[1:],
             np.array(facts, np.uint32),
-            _grams(extract.headers[:3000]),
+            _grams(extract.headers[:3000].encode()),
             _grams(extract.source[:1500]),
         )
         tokens = np.concatenate(

@@ -1,37 +1,51 @@
 """Work out what a reader of the message would see."""
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
+from urllib.parse import unquote
 
-from selectolax.lexbor import LexborHTMLParser
+from nbmilter.mail.markup import read_html
+from nbmilter.mail.mime import Text
 
-from nbmilter.mail.mime import Mime
+MAX_TEXT_CHARS = 10_000
+MAX_HIDDEN_CHARS = 1000
+MAX_SOURCE_BYTES = 1500
+MAX_LINKS = 20
+MAX_HTML_PARTS = 3
 
-MAX_TEXT_CHARS = 20_000
-MAX_SOURCE_CHARS = 3000
-MAX_LINKS = 50
-
-_LINK_HOST = re.compile(r"://(?:[^\s/@\"'<>]{0,100}@)?([\w.%-]{1,100})")
+_LINK_HOST = re.compile(r"://(?:[^\s/@\"'<>]{0,100}+@)?([\w.%-]{1,100})")
 
 
 class Body(NamedTuple):
     text: str
     hidden: str
     links: list[str]
-    source: str
+    source: bytes
 
 
-def read_body(mime: Mime) -> Body:
-    texts = list(mime.plain)
-    for markup in mime.html:
-        tree = LexborHTMLParser(markup)
-        tree.strip_tags(["script", "style"])
-        texts.append(tree.text(separator=" "))
-    written = "\n".join(mime.html + mime.plain)
-    links = list(dict.fromkeys(map(str.lower, _LINK_HOST.findall(written))))
+def read_body(texts: Sequence[Text]) -> Body:
+    visible, hidden = [], []
+    hosts: list[str] = []
+    pages = 0
+    for part in texts:
+        hosts += _LINK_HOST.findall(part.text)
+        if not part.is_html:
+            visible.append(part.text)
+        elif (pages := pages + 1) <= MAX_HTML_PARTS:
+            shown, unseen = read_html(part.text)
+            visible.append(shown)
+            hidden.append(unseen)
+    links = [unquote(host).lower().strip(".") for host in list(dict.fromkeys(hosts))[:MAX_LINKS]]
     return Body(
-        text="\n".join(texts)[:MAX_TEXT_CHARS],
-        hidden="",
-        links=links[:MAX_LINKS],
-        source=mime.content[:MAX_SOURCE_CHARS].decode("latin-1"),
+        text=_squeeze(visible, MAX_TEXT_CHARS),
+        hidden=_squeeze(hidden, MAX_HIDDEN_CHARS),
+        links=links,
+        source=texts[0].data[:MAX_SOURCE_BYTES] if texts else b"",
     )
+
+
+def _squeeze(texts: list[str], limit: int) -> str:
+    """Join the lines that have text, so that a template's indentation uses up none of the limit."""
+    lines = "\n".join(texts).split("\n")
+    return "\n".join(filter(None, map(str.strip, lines)))[:limit]

@@ -11,7 +11,7 @@ import zstandard
 
 from nbmilter.mail.body import MAX_TEXT_CHARS, read_body
 from nbmilter.mail.headers import read_headers, split_message
-from nbmilter.mail.mime import parse_mime
+from nbmilter.mail.mime import Mime
 
 
 class Extract(msgspec.Struct, omit_defaults=True):
@@ -30,18 +30,18 @@ class Extract(msgspec.Struct, omit_defaults=True):
     links: list[str] = []
     """The hosts that the message links to or loads from."""
     parts: list[str] = []
-    """The content type of each part."""
+    """The content type of each part, with the charset and the encoding of a text."""
     filenames: list[str] = []
     defects: list[str] = []
-    source: str = ""
-    """The start of the body as it was written, markup included."""
+    source: bytes = b""
+    """The start of the first text as it was written, in its own charset and with its markup."""
 
 
 def extract_message(raw: bytes) -> Extract:
     head, content = split_message(raw)
-    mime = parse_mime(head, content)
+    mime = Mime(head, content)
     headers = read_headers(mime.headers)
-    body = read_body(mime)
+    body = read_body(mime.texts)
     return Extract(
         subject=headers.subject,
         sender=headers.sender,
@@ -51,7 +51,7 @@ def extract_message(raw: bytes) -> Extract:
         headers=headers.lines,
         hidden=body.hidden,
         links=body.links,
-        parts=mime.types,
+        parts=mime.parts,
         filenames=mime.filenames,
         defects=mime.defects,
         source=body.source,

@@ -1,0 +1,1 @@
+"""Measuring accuracy by replaying labelled mail: score each message, then teach it."""
