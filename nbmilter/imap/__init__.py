@@ -1,0 +1,1 @@
+"""Learning from how people sort their mail."""

@@ -1,0 +1,93 @@
+"""What `doctor` says about IMAP: it logs in, and shows the folders that a pass would use."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from nbmilter.config.imap import AccountSettings, ImapSettings
+from nbmilter.config.settings import Settings
+from nbmilter.imap.accounts import Account, Roster
+from nbmilter.imap.failures import ImapError
+from nbmilter.imap.folders import Folder, Role
+from nbmilter.imap.session import Session
+from nbmilter.imap.sync import for_each_account
+from nbmilter.mail.addresses import printable
+from nbmilter.records import Finding
+
+_TOPIC = "imap"
+_USERS_TRIED_A_LIST = 5
+_NAMES_SHOWN = 3
+_HEADINGS = {
+    Role.JUNK: "spam from",
+    Role.INBOX: "ham from",
+    Role.ARCHIVE: "ham from",
+    Role.LEARN_SPAM: "reported spam from",
+    Role.LEARN_HAM: "reported ham from",
+    Role.OWN: "rescues to",
+}
+
+
+def diagnose(settings: Settings) -> Iterator[Finding]:
+    accounts, failures = Roster(settings.imap).read()
+    for failure in failures:
+        yield Finding("fail", _TOPIC, failure.text, failure.fix or "correct the list of users")
+    tried: list[Account] = []
+    for entry in dict.fromkeys(settings.imap.accounts):
+        users = [account for account in accounts if account.entry == entry]
+        tried += users[:_USERS_TRIED_A_LIST]
+        if entry.is_master and (users or not failures):
+            yield _describe_list(entry, len(users))
+    results = dict(for_each_account(tried, partial(_examine, settings.imap)))
+    for account in tried:
+        if isinstance(result := results[account], ImapError):
+            fix = result.fix or "correct this entry of imap.accounts"
+            yield Finding("fail", _TOPIC, f"{account}: {result.text}", fix)
+        else:
+            yield from result
+
+
+def _describe_list(entry: AccountSettings, users: int) -> Finding:
+    subject = f"master user {entry.username} on {entry.server}"
+    if not users:
+        return Finding("warn", _TOPIC, f"{subject} has no users", "list them, one a line")
+    tried = min(users, _USERS_TRIED_A_LIST)
+    return Finding("ok", _TOPIC, f"{subject}: trying {tried} of {users:,} listed")
+
+
+def _examine(settings: ImapSettings, account: Account) -> list[Finding]:
+    problems: list[tuple[str, str]] = []
+    with Session(account, settings) as session:
+        listing = session.listing()
+        folders = session.folders(listing)
+        if account.entry.idle and not session.offers("IDLE"):
+            problems.append(("the server does not offer IDLE", "set idle: false"))
+        problems += [
+            (f"{folder.name} cannot be read", "grant the rights to look it up and read it")
+            for folder in folders
+            if folder.role is not Role.OWN and not session.status(folder)
+        ]
+    if not any(folder.role is Role.JUNK for folder in folders):
+        problems.append(("no Junk folder", "create one, or name it in imap.folders.junk"))
+    # Names for the whole site need not exist for every user.
+    if account.entry.folders and not account.entry.is_master:
+        problems += [
+            (f"there is no folder {name}", "write its full name, as the server lists it")
+            for name in account.entry.folders.all_names()
+            if name not in listing and name.upper() != "INBOX"
+        ]
+    note = "" if settings.trusts_reading(account.user) else " (corrections only)"
+    return [
+        Finding("ok", _TOPIC, printable(f"{account}{note}: {_summary(folders)}")),
+        *(Finding("warn", _TOPIC, printable(f"{account}: {text}"), fix) for text, fix in problems),
+    ]
+
+
+def _summary(folders: list[Folder]) -> str:
+    groups: dict[str, list[str]] = {}
+    for role, heading in _HEADINGS.items():
+        groups.setdefault(heading, []).extend(it.name for it in folders if it.role is role)
+    parts = []
+    for heading, names in groups.items():
+        if names:
+            more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
+            parts.append(f"{heading} {', '.join(names[:_NAMES_SHOWN])}{more}")
+    return "; ".join(parts) or "no folders to read"

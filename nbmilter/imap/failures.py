@@ -1,0 +1,32 @@
+"""Why an account could not be read."""
+
+from enum import StrEnum
+
+from nbmilter.errors import NbmilterError
+from nbmilter.mail.addresses import printable
+
+_LONGEST_TEXT = 400
+
+
+class Kind(StrEnum):
+    """The `kind` label of nbmilter_imap_errors."""
+
+    CONNECT = "connect"
+    TLS = "tls"
+    SECRET = "secret"
+    LOGIN = "login"
+    SESSION = "session"
+    USERS = "users"
+    STORE = "store"
+    PUSH = "push"
+    INTERNAL = "internal"
+
+
+class ImapError(NbmilterError):
+    """The text may quote a server, so it is made safe for a log or a terminal."""
+
+    def __init__(self, kind: Kind, text: str, fix: str = "") -> None:
+        self.kind = kind
+        self.text = printable(text[:_LONGEST_TEXT])
+        self.fix = fix
+        super().__init__(f"{self.text}; {fix}" if fix else self.text)

@@ -1,0 +1,128 @@
+"""What a folder means: as set by hand, else by its special-use flag, else by its name."""
+
+import re
+from collections.abc import Collection, Mapping
+from enum import StrEnum
+
+from msgspec import Struct
+
+from nbmilter.config.imap import FolderSettings
+from nbmilter.store.imap_state import digest
+
+
+class Role(StrEnum):
+    INBOX = "inbox"
+    ARCHIVE = "archive"
+    OWN = "own"
+    JUNK = "junk"
+    LEARN_SPAM = "learn_spam"
+    LEARN_HAM = "learn_ham"
+    IGNORED = "ignored"
+
+
+class Folder(Struct, frozen=True):
+    name: str
+    role: Role
+
+    @property
+    def id(self) -> int:
+        return digest(self.name.encode(errors="replace"))
+
+
+class Listed(Struct, frozen=True):
+    """A folder as the server describes it. Attributes are in lower case."""
+
+    attributes: Collection[str] = ()
+    delimiter: str = ""
+    is_shared: bool = False
+
+
+_UNSELECTABLE = {"\\noselect", "\\nonexistent"}
+_BY_ATTRIBUTE = {
+    "\\junk": Role.JUNK,
+    "\\archive": Role.ARCHIVE,
+    # The last three are views of mail that lies elsewhere, Junk perhaps included.
+    **dict.fromkeys(
+        ("\\trash", "\\sent", "\\drafts", "\\all", "\\flagged", "\\important"), Role.IGNORED
+    ),
+}
+# Compared in lower case, and by their letters alone.
+_COMMON_NAMES = {
+    Role.JUNK: """
+        junk spam junkemail junkmail bulkmail spamverdacht unerwünscht courrierindésirable
+        indésirables pourriel correonodeseado postaindesiderata lixoeletrônico ongewensteemail
+        skräppost wiadomościśmieci спам нежелательнаяпочта 垃圾邮件 迷惑メール
+    """,
+    Role.ARCHIVE: "archive archives archiv archivo archivio arquivo archief arkiv archiwum архив",
+    Role.LEARN_SPAM: "learnspam",
+    Role.LEARN_HAM: "learnham",
+    Role.IGNORED: """
+        trash bin deleted deleteditems deletedmessages expunged papierkorb gelöscht
+        gelöschteelemente gelöschteobjekte corbeille élémentssupprimés papelera elementoseliminados
+        cestino postaeliminata lixeira lixo itensexcluídos prullenbak verwijderdeitems papperskorg
+        papperskorgen kosz elementyusunięte koš корзина удаленные удалённые 已删除 已删除邮件 ゴミ箱
+        削除済みアイテム sent sentitems sentmessages sentmail gesendet gesendeteelemente envoyés
+        élémentsenvoyés enviados drafts entwürfe brouillons borradores outbox templates
+    """,
+}
+_BY_NAME = {name: role for role, names in _COMMON_NAMES.items() for name in names.split()}
+# Moving spam to "Old spam" or "Phishing samples" does not make it good mail.
+_SUSPECT = re.compile(r"(?<!not)(?<!non)(?<!no)(?:spam|junk)|phish|scam|virus|quarant")
+
+
+def usable_folders(listing: Mapping[str, Listed], by_hand: FolderSettings) -> list[Folder]:
+    """Return the folders to read. Junk is last: of two new copies, the one in Junk counts."""
+    folders = [
+        Folder(name, role)
+        for name, listed in sorted(listing.items())
+        if _UNSELECTABLE.isdisjoint(listed.attributes)
+        and (role := role_of(name, listing, by_hand)) is not Role.IGNORED
+    ]
+    return sorted(folders, key=lambda folder: folder.role is Role.JUNK)
+
+
+def role_of(name: str, listing: Mapping[str, Listed], by_hand: FolderSettings) -> Role:
+    listed = listing.get(name, Listed())
+    if role := _role_by_hand(name, by_hand):
+        return role
+    if listed.is_shared:
+        return Role.IGNORED
+    if name.upper() == "INBOX":
+        return Role.INBOX
+    for attribute, role in _BY_ATTRIBUTE.items():
+        if attribute in listed.attributes:
+            return role
+    parent, leaf = "", name
+    if listed.delimiter:
+        parent, _, leaf = name.rpartition(listed.delimiter)
+    above = Role.INBOX
+    if parent:
+        known = {parent: Listed((), listed.delimiter)} if parent not in listing else listing
+        above = role_of(parent, known, by_hand)
+    return _role_by_name(leaf, above)
+
+
+def _role_by_hand(name: str, by_hand: FolderSettings) -> Role | None:
+    for names, role in (
+        (by_hand.junk, Role.JUNK),
+        (by_hand.archive, Role.ARCHIVE),
+        (by_hand.ignore, Role.IGNORED),
+        (by_hand.learn_spam, Role.LEARN_SPAM),
+        (by_hand.learn_ham, Role.LEARN_HAM),
+    ):
+        if name in names or (name == "INBOX" and name in map(str.upper, names)):
+            return role
+    return None
+
+
+def _role_by_name(leaf: str, above: Role) -> Role:
+    letters = "".join(filter(str.isalpha, leaf.lower()))
+    common = _BY_NAME.get(letters)
+    # Some servers keep every folder under INBOX. Deeper down, "Spam" may be a mailing list.
+    if common and above is Role.INBOX:
+        return common
+    if common not in (None, Role.ARCHIVE) or _SUSPECT.search(letters):
+        return Role.IGNORED
+    if above in (Role.INBOX, Role.OWN):
+        return Role.OWN
+    return Role.ARCHIVE if above is Role.ARCHIVE else Role.IGNORED

@@ -1,0 +1,62 @@
+"""What config/dovecot/nbmilter-push sends, and what it means. No I/O happens here.
+
+Six lines, then the message: the protocol's name, the event, the user, the mailbox that the message
+is in now, the keywords that it has gained, and its length in bytes. Nothing is sent back.
+"""
+
+from typing import Literal
+
+import msgspec
+
+from nbmilter.config.imap import ImapSettings, check_user_name
+from nbmilter.imap.failures import ImapError, Kind
+from nbmilter.imap.folders import Listed, Role, role_of
+from nbmilter.imap.rules import keyword_bits, opinion_of
+from nbmilter.imap.teaching import Claim, claims_on
+from nbmilter.mail.stamp import stamped_verdict
+from nbmilter.records import Verdict
+
+_FIELDS = ("protocol", "event", "user", "mailbox", "keywords", "length")
+
+
+class _Heading(msgspec.Struct):
+    protocol: Literal["nbmilter-push 1"]
+    event: Literal["junked", "rescued", "marked"]
+    user: str
+    mailbox: str
+    keywords: str
+    length: int
+
+
+def claims_in(request: bytes, settings: ImapSettings) -> list[Claim]:
+    heading, message = _parse(request)
+    if settings.ignores(heading.user):
+        return []
+    role = Role.JUNK
+    if heading.event != "junked":
+        # Sieve does not say which delimiter the server uses.
+        listed = Listed(delimiter="/" if "/" in heading.mailbox else ".")
+        role = role_of(heading.mailbox, {heading.mailbox: listed}, settings.folders)
+    is_move = heading.event != "marked"
+    opinion = opinion_of(
+        role,
+        flagged=stamped_verdict(message) is Verdict.SPAM,
+        entered=is_move,
+        was_in_junk=heading.event == "rescued" if is_move else role is Role.JUNK,
+        new_keywords=keyword_bits(heading.keywords.split()),
+    )
+    return claims_on(message, heading.user, *opinion) if opinion else []
+
+
+def _parse(request: bytes) -> tuple[_Heading, bytes]:
+    *lines, message = request.split(b"\n", len(_FIELDS))
+    try:
+        fields = dict(zip(_FIELDS, (line.decode() for line in lines), strict=False))
+        heading = msgspec.convert(fields, _Heading, strict=False)
+        check_user_name(heading.user)
+    except ValueError as error:
+        raise ImapError(Kind.PUSH, f"not a report from nbmilter-push: {error}") from None
+    if not message or len(message) != heading.length:
+        problem = f"got {len(message):,} of {heading.length:,} bytes from {heading.user}"
+        raise ImapError(Kind.PUSH, problem)
+    return heading, message

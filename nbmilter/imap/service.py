@@ -1,0 +1,113 @@
+"""The daemon's IMAP process: pollers, IDLE watchers and the push socket, each in a thread."""
+
+import socket
+import threading
+import time
+from collections.abc import Callable
+from functools import partial
+
+from nbmilter.config.settings import Settings
+from nbmilter.config.values import DAY
+from nbmilter.engine.trainer import Trainer
+from nbmilter.errors import StoreError
+from nbmilter.imap.accounts import Account, Roster
+from nbmilter.imap.idle import watch
+from nbmilter.imap.lanes import Lane, by_lane, first_sync_share, lane_of
+from nbmilter.imap.poller import Poller
+from nbmilter.imap.push import PushReceiver
+from nbmilter.imap.retry import report
+from nbmilter.metrics import IMAP_LAG
+from nbmilter.store.imap_state import drop_accounts_unread_since, read_times
+
+_LAG_SECONDS = 10
+_LAST_LESSONS_SECONDS = 3
+
+
+def serve(
+    settings: Settings,
+    trainer: Trainer,
+    push_socket: socket.socket | None,
+    stop: threading.Event,
+) -> None:
+    """Block until `stop`. A pass that is under way is not waited for: the next one resumes it."""
+    teacher = None
+    if push_socket:
+        receiver = PushReceiver(settings.imap, trainer, push_socket, stop)
+        _start(trainer, receiver.receive)
+        teacher = _start(trainer, receiver.teach_waiting)
+    if settings.imap.accounts:
+        _start(trainer, _Crew(settings, trainer, stop).run)
+    stop.wait()
+    if teacher:
+        teacher.join(_LAST_LESSONS_SECONDS)
+
+
+def _start(trainer: Trainer, work: Callable[[], None]) -> threading.Thread:
+    def run() -> None:
+        try:
+            work()
+        finally:
+            trainer.ledger.database.close()
+
+    thread = threading.Thread(target=run, daemon=True)
+    thread.start()
+    return thread
+
+
+class _Crew:
+    """Keeps the threads in step with the lists of users, and the lag metric current."""
+
+    def __init__(self, settings: Settings, trainer: Trainer, stop: threading.Event) -> None:
+        self._settings = settings
+        self._trainer = trainer
+        self._stop = stop
+        self._roster = Roster(settings.imap)
+        self._pollers: dict[Lane, Poller] = {}
+        self._watches: dict[Account, threading.Event] = {}
+        self._listed_since: dict[int, float] = {}
+
+    def run(self) -> None:
+        interval = self._settings.imap.poll_seconds
+        refresh_at = 0.0
+        while not self._stop.is_set():
+            try:
+                if time.monotonic() >= refresh_at:
+                    refresh_at = time.monotonic() + interval
+                    self._refresh()
+                self._measure_lag()
+            except StoreError:
+                pass  # The pollers report it.
+            except Exception as error:
+                report("accounts", error)
+            self._stop.wait(min(interval, _LAG_SECONDS))
+        self._assign([])
+
+    def _refresh(self) -> None:
+        accounts, failures = self._roster.read()
+        for failure in failures:
+            report("accounts", failure)
+        self._assign(accounts)
+        forgotten = time.time() - max(self._settings.ledger.keep_days, 30) * DAY
+        drop_accounts_unread_since(self._trainer.ledger.database, forgotten)
+
+    def _assign(self, accounts: list[Account]) -> None:
+        self._listed_since = {it.id: self._listed_since.get(it.id, time.time()) for it in accounts}
+        lanes = by_lane(accounts)
+        for lane in lanes.keys() - self._pollers.keys():
+            self._pollers[lane] = Poller(self._settings, self._trainer, lane, self._stop)
+            _start(self._trainer, self._pollers[lane].run)
+        share = first_sync_share(self._settings.imap, accounts)
+        for lane, poller in self._pollers.items():
+            poller.assign(lanes.get(lane, ()), share)
+        idlers = {account for account in accounts if account.entry.idle}
+        for account in self._watches.keys() - idlers:
+            self._watches.pop(account).set()
+        for account in idlers - self._watches.keys():
+            stop = self._watches[account] = threading.Event()
+            wake = partial(self._pollers[lane_of(account)].wake, account)
+            _start(self._trainer, partial(watch, account, self._settings.imap, wake, stop))
+
+    def _measure_lag(self) -> None:
+        read_at = read_times(self._trainer.ledger.database)
+        times = [read_at.get(account, since) for account, since in self._listed_since.items()]
+        IMAP_LAG.set(max(time.time() - min(times), 0) if times else 0)

@@ -1,0 +1,73 @@
+"""One pass over many accounts, for `imap sync` and `doctor`."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
+from queue import SimpleQueue
+from typing import TypeVar
+
+from nbmilter.config.settings import Settings
+from nbmilter.engine.trainer import Trainer
+from nbmilter.imap.accounts import Account
+from nbmilter.imap.failures import ImapError, Kind
+from nbmilter.imap.lanes import by_lane, lane_of
+from nbmilter.imap.session import Session
+from nbmilter.imap.visit import Progress, Report, Visit
+
+T = TypeVar("T")
+
+
+def sync_accounts(
+    settings: Settings,
+    trainer: Trainer,
+    accounts: Sequence[Account],
+    most: int,
+    *,
+    dry_run: bool = False,
+    progress: Progress = lambda more, done: None,
+) -> Iterator[tuple[Account, Report | ImapError]]:
+    """Yield each account's result as it comes, then refit if that is due."""
+    database = trainer.ledger.database
+    with nullcontext() if dry_run else trainer.batch() as batch:
+
+        def read(account: Account) -> Report:
+            with (
+                lane_of(account).lock(database, wait=True),
+                Session(account, settings.imap) as session,
+            ):
+                visit = Visit(settings, trainer, session, most)
+                return visit.preview() if dry_run else visit.run(progress, batch)
+
+        yield from for_each_account(accounts, read, database.close)
+
+
+def for_each_account(
+    accounts: Sequence[Account],
+    work: Callable[[Account], T],
+    end_thread: Callable[[], None] = lambda: None,
+) -> Iterator[tuple[Account, T | ImapError]]:
+    """Work through the lanes side by side. An account that fails does not stop the others."""
+    results: SimpleQueue[tuple[Account, T | ImapError] | Exception] = SimpleQueue()
+
+    def run(lane: list[Account]) -> None:
+        unreachable = None
+        try:
+            for account in lane:
+                try:
+                    # Waiting out a dead server once for each user could take hours.
+                    results.put((account, unreachable or work(account)))
+                except ImapError as error:
+                    unreachable = error if error.kind is Kind.CONNECT else None
+                    results.put((account, error))
+        except Exception as error:
+            results.put(error)
+        finally:
+            end_thread()
+
+    # Daemon threads, so that Ctrl-C need not wait for a server.
+    for lane in by_lane(accounts).values():
+        threading.Thread(target=run, args=(lane,), daemon=True).start()
+    for _ in accounts:
+        if isinstance(result := results.get(), Exception):
+            raise result
+        yield result

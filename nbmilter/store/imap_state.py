@@ -1,0 +1,179 @@
+"""How far each mailbox has been read, where its mail was last seen, and what is yet to teach."""
+
+import hashlib
+from collections.abc import Collection, Sequence
+from enum import StrEnum
+
+from msgspec import Struct, convert
+from msgspec.structs import astuple
+
+from nbmilter.records import Label
+from nbmilter.store.database import Database, Row, batches
+
+GONE = 0  # No message has this UID.
+
+
+class Reason(StrEnum):
+    """Why a message is to be taught."""
+
+    FOUND = "found"  # It lay there at the first sync.
+    AGREED = "agreed"  # It was left where it was.
+    CORRECTED = "corrected"  # The user moved or marked it.
+    CONFIRMED = "confirmed"  # It was moved or marked to match our verdict, maybe by a program.
+    REPORTED = "reported"  # It was put into a learn folder.
+    FOUND_REPORTED = "found-reported"  # It lay in one at the first sync.
+
+
+class AccountState(Struct):
+    read_at: float
+    unfiled_at: float = 0  # When mail that we flagged was last delivered outside Junk.
+
+
+class Cursor(Struct, frozen=True):
+    """A folder as it was last read. Without CONDSTORE, `modseq` is 0."""
+
+    is_junk: bool
+    uid_validity: int
+    next_uid: int
+    messages: int
+    modseq: int
+
+
+class Tracked(Struct, array_like=True, gc=False):
+    """One delivery of a message, followed from folder to folder."""
+
+    fingerprint: int
+    folder: int
+    uid: int
+    size: int
+    delivered_at: float
+    flagged: bool
+    in_junk: bool
+    is_read: bool
+    keywords: int
+    noted_at: float
+    taught: bool = False
+    settling: bool = False  # It is taught once it is old enough.
+    label: Label | None = None  # With `reason`, a vote that is yet to be cast.
+    reason: Reason | None = None
+    not_before: float = 0
+
+
+def digest(data: bytes) -> int:
+    return int.from_bytes(hashlib.blake2b(data, digest_size=8).digest(), signed=True)
+
+
+def _replacing(key: str, *columns: str) -> str:
+    changes = ", ".join(f"{column} = excluded.{column}" for column in columns)
+    return f"ON CONFLICT ({key}) DO UPDATE SET {changes}"
+
+
+_MESSAGES = f"SELECT {', '.join(Tracked.__struct_fields__)} FROM imap_messages WHERE account = ?"
+
+
+def _tracked(rows: list[Row]) -> list[Tracked]:
+    # Not strict, because SQLite hands booleans back as numbers.
+    return convert(rows, list[Tracked], strict=False)
+
+
+def _person(user: str) -> int:
+    return digest(user.lower().encode(errors="replace"))
+
+
+class AccountStore:
+    def __init__(self, database: Database, account: int, user: str) -> None:
+        self._database = database
+        self._account = account
+        self._user = user
+
+    def state(self) -> AccountState | None:
+        """Return None until the first sync has looked through the account."""
+        query = "SELECT read_at, unfiled_at FROM imap_accounts WHERE id = ?"
+        rows = self._database.rows(query, (self._account,))
+        return AccountState(*rows[0]) if rows else None
+
+    def cursors(self) -> dict[int, Cursor]:
+        rows = self._database.rows("SELECT * FROM imap_folders WHERE account = ?", (self._account,))
+        return {row[1]: Cursor(bool(row[2]), *row[3:]) for row in rows}
+
+    def save_progress(
+        self, state: AccountState, moved: dict[int, Cursor], dropped: Collection[int]
+    ) -> None:
+        with self._database.transaction():
+            self._database.execute_many(
+                "DELETE FROM imap_folders WHERE account = ? AND folder = ?",
+                [(self._account, folder) for folder in dropped],
+            )
+            self._database.insert(
+                "imap_accounts",
+                [(self._account, _person(self._user), *astuple(state))],
+                _replacing("id", "person", *AccountState.__struct_fields__),
+            )
+            self._database.insert(
+                "imap_folders",
+                [(self._account, folder, *astuple(cursor)) for folder, cursor in moved.items()],
+                _replacing("account, folder", *Cursor.__struct_fields__),
+            )
+
+    def by_fingerprint(self, fingerprints: Sequence[int]) -> dict[int, Tracked]:
+        query = f"{_MESSAGES} AND fingerprint IN"
+        found = _tracked(self._database.rows_in(query, fingerprints, self._account))
+        return {message.fingerprint: message for message in found}
+
+    def by_uid(self, folder: int, uids: Sequence[int]) -> dict[int, Tracked]:
+        query = f"{_MESSAGES} AND folder = ? AND uid IN"
+        found = _tracked(self._database.rows_in(query, uids, self._account, folder))
+        return {message.uid: message for message in found}
+
+    def uids(self, folder: int, *, unread_only: bool = False) -> set[int]:
+        query = f"SELECT uid FROM imap_messages WHERE account = ? AND folder = ? AND uid > {GONE}"
+        query += " AND NOT is_read" if unread_only else ""
+        return set(self._database.column(query, (self._account, folder)))
+
+    def waiting(self) -> list[Tracked]:
+        """List the messages that have something to teach, now or later."""
+        query = f"{_MESSAGES} AND (settling OR label IS NOT NULL)"
+        return _tracked(self._database.rows(query, (self._account,)))
+
+    def save(self, messages: Sequence[Tracked]) -> None:
+        on_conflict = _replacing("account, fingerprint", *Tracked.__struct_fields__[1:])
+        for some in batches(messages):
+            rows = [(self._account, *astuple(message)) for message in some]
+            with self._database.transaction():
+                self._database.insert("imap_messages", rows, on_conflict)
+
+    def forget_folder(self, folder: int, *, keep_messages: bool) -> None:
+        """Drop a folder's UIDs, which mean nothing once it is deleted or recreated."""
+        verb = f"UPDATE imap_messages SET uid = {GONE}"
+        verb = verb if keep_messages else "DELETE FROM imap_messages"
+        self._database.execute(f"{verb} WHERE account = ? AND folder = ?", (self._account, folder))
+
+    def prune(self, before: float, kept_keywords: int, marked_before: float) -> None:
+        """Forget old messages, except those in Junk now. Some keywords keep one for longer."""
+        self._database.execute(
+            "DELETE FROM imap_messages WHERE account = ? AND noted_at < ? "
+            f"AND NOT (in_junk AND uid > {GONE}) "
+            "AND (in_junk OR (keywords & ?) = 0 OR noted_at < ?)",
+            (self._account, before, kept_keywords, marked_before),
+        )
+
+
+def read_times(database: Database) -> dict[int, float]:
+    return dict(database.rows("SELECT id, read_at FROM imap_accounts"))
+
+
+def drop_accounts_unread_since(database: Database, before: float) -> None:
+    for account in database.column("SELECT id FROM imap_accounts WHERE read_at < ?", (before,)):
+        with database.transaction():
+            database.execute("DELETE FROM imap_messages WHERE account = ?", (account,))
+            database.execute("DELETE FROM imap_folders WHERE account = ?", (account,))
+            database.execute("DELETE FROM imap_accounts WHERE id = ?", (account,))
+
+
+def erase_user(database: Database, user: str) -> None:
+    """Forget a user's mail. The cursors stay, or the next pass would learn it all again."""
+    database.execute(
+        "DELETE FROM imap_messages WHERE account IN "
+        "(SELECT id FROM imap_accounts WHERE person = ?)",
+        (_person(user),),
+    )
