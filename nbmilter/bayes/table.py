@@ -19,10 +19,14 @@ SLOTS = 1 << SLOT_BITS
 SLOT_MASK = np.uint32(SLOTS - 1)
 FULL_WEIGHT = 1024
 """The weight of a lesson that the adaptive model got entirely wrong."""
-LEAN_UNIT = 2048
+LEAN_UNIT = 1024
 """Leans are stored as integers, this many to a unit of log odds."""
+SMOOTHING = 2 * FULL_WEIGHT
+# A token that has been in many lessons has earned more say than its bare odds give it.
+EXPERIENCE_POWER = 0.17
 
 _HEADER_BYTES = 4096
+_LARGEST_LEAN = 15 * LEAN_UNIT
 _COLUMN = {Label.SPAM: 0, Label.HAM: 1}
 # The header's 64-bit words. The weight and the occurrences have one for each label.
 _CHECKSUM, _VOCABULARY, _WEIGHT, _OCCURRENCES = 0, 1, 2, 4
@@ -53,8 +57,7 @@ class Table:
         counts = words.view(np.int32).reshape(-1, 2)
         counts[:, column] += repeats * weight
         self._count_words[slots] = words
-        smoothed = np.maximum(counts, 0) + float(FULL_WEIGHT)
-        self._leans[slots] = np.rint(LEAN_UNIT * np.log(smoothed[:, 0] / smoothed[:, 1]))
+        self._leans[slots] = _leans_of(counts)
 
         self._header[_VOCABULARY] += np.count_nonzero(words) - occupied
         self._header[_WEIGHT + column] += weight
@@ -90,3 +93,9 @@ class Table:
         leans = self._leans[slots].view(np.uint16).astype(np.uint64) << place
         totals = self._words[_VOCABULARY : _OCCURRENCES + 2]
         return int(leans.sum()) + int(self._count_words[slots].sum()) + int(totals.sum())
+
+
+def _leans_of(counts: NDArray[np.int32]) -> NDArray[np.float64]:
+    spam, ham = (np.maximum(counts, 0) / SMOOTHING).T
+    leans = LEAN_UNIT * np.log((spam + 1) / (ham + 1)) * (spam + ham + 1) ** EXPERIENCE_POWER
+    return np.rint(leans).clip(-_LARGEST_LEAN, _LARGEST_LEAN)

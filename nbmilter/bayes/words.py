@@ -1,83 +1,102 @@
-"""Turn text into the numbers of its words: folded, stemmed and without stop words."""
+"""Turn text into the numbers of its words: stemmed, and without stop words, dates or blobs."""
 
 import re
 import threading
-import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from zlib import crc32
 
 import Stemmer
 
+from nbmilter.bayes.memo import Memo
+from nbmilter.bayes.spelling import chunks, unmasked, without_accents, words_of
 from nbmilter.errors import SettingsError
 
-MAX_WORD_CHARS = 24
-MEMO_ENTRIES = 60_000
-MAX_MEMO_KEY_BYTES = 48
+MAX_WORD_CHARS = 30
 
-_ASCII_FOLD = bytes(
-    byte
-    if byte > 127 or chr(byte) in "$%"
-    else ord(chr(byte).lower() if chr(byte).isalnum() else " ")
-    for byte in range(256)
+# The English stop list was made for search engines, to which these mean nothing.
+_TELLING = frozenset(
+    """
+    act ad amount beginning best bill billion buy call click computer copy free help home
+    information interest join million new online open order results sell test text web
+    webpage website work
+    """.split()
 )
-_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-_WORD = re.compile(f"[{_UNSPACED}]|[^\\W{_UNSPACED}]+")
+# Archives hold old ham and new spam, so a date would be learned as a clue.
+_DATE = (
+    r"(?:19|20)\d\d|\d\d?(?:st|nd|rd|th)?|mon|tue|wed|thu|fri|sat|sun"
+    r"|(?:mon|tues|wednes|thurs|fri|satur|sun)day|jan|feb|mar|apr|jun|jul|aug|sept?|oct|nov|dec"
+    r"|january|february|march|april|may|june|july|august|(?:septem|octo|novem|decem)ber"
+)
+_BLOB = r"(?=.{12})\d*+(?:\D++\d++){2}.*"
+_is_noise = re.compile(f"{_DATE}|{_BLOB}", re.ASCII).fullmatch
 
 
-class Memo(dict[bytes, bytes]):
-    """A function's results, at the speed of a dict lookup and in bounded memory."""
-
-    def __init__(self, function: Callable[[bytes], bytes]) -> None:
-        self._function = function
-
-    def __missing__(self, key: bytes) -> bytes:
-        value = self._function(key)
-        if len(key) <= MAX_MEMO_KEY_BYTES:
-            if len(self) >= MEMO_ENTRIES:
-                self.clear()
-            self[key] = value
-        return value
-
-
-def split(text: str) -> list[bytes]:
-    return text.encode().translate(_ASCII_FOLD).split()
+def number_of(name: str) -> bytes:
+    """Return a token's 32-bit number, as bytes, so that a message's can be joined in one call."""
+    return crc32(name.encode()).to_bytes(4, "little")
 
 
 class Vocabulary:
+    """Safe to use from several threads."""
+
     def __init__(self, languages: Sequence[str]) -> None:
         self._languages = tuple(languages)
-        try:
-            self._stemmers = [Stemmer.Stemmer(code, 0) for code in languages]
-        except KeyError as error:
-            raise SettingsError(f"classifier.languages: {error.args[0]}") from None
+        self._stemmers = list(filter(None, map(_stemmer_for, languages)))
         self._stemming = threading.Lock()
-        self._numbers = Memo(self._number_chunk).__getitem__
+        self._chunk_numbers = Memo(self._number_chunk, 80_000, MAX_WORD_CHARS).__getitem__
+        self._word_number = Memo(self._number_word, 20_000, MAX_WORD_CHARS).__getitem__
 
-    def numbers(self, text: str) -> bytes:
-        return b"".join(map(self._numbers, split(text)))
+    def numbers(self, text: str, limit: int = -1) -> bytes:
+        """Number the words of the first `limit` chunks."""
+        return b"".join(map(self._chunk_numbers, chunks(text, limit)))
 
-    def words(self, text: str) -> list[str]:
-        return [word for chunk in split(text) for word in self._read(chunk)]
+    def read(self, text: str, limit: int = -1) -> list[tuple[str, str]]:
+        """Return the stem and the spelling of each word that `numbers` counts."""
+        words = (word for chunk in chunks(text, limit) for word in words_of(chunk))
+        return [(stem, word) for word in words if (stem := self._stem(word))]
 
     @cached_property
     def _stop_words(self) -> set[str]:
-        import stopwordsiso
+        import stopwordsiso  # Slow to import, and commands that read no mail do without it.
 
-        return stopwordsiso.stopwords(self._languages)
+        return stopwordsiso.stopwords(self._languages) - _TELLING
 
     def _number_chunk(self, chunk: bytes) -> bytes:
-        return b"".join([crc32(word.encode()).to_bytes(4, "little") for word in self._read(chunk)])
+        if chunk.isascii():
+            return self._number_word(chunk.decode())
+        return b"".join(map(self._word_number, words_of(chunk)))
 
-    def _read(self, chunk: bytes) -> list[str]:
-        text = chunk.decode()
-        words = (
-            [text]
-            if text.isascii()
-            else _WORD.findall(unicodedata.normalize("NFKC", text).casefold())
-        )
-        words = [word[:MAX_WORD_CHARS] for word in words if word not in self._stop_words]
+    def _number_word(self, word: str) -> bytes:
+        stem = self._stem(word)
+        return number_of(stem) if stem else b""
+
+    def _stem(self, word: str) -> str:
+        if len(word) > MAX_WORD_CHARS:
+            return ""
+        word = unmasked(word)
+        if word in self._stop_words or _is_noise(word):
+            return ""
+        stem = self._shortest_stem(word)
+        plain = without_accents(stem)
+        return stem if plain == stem else self._shortest_stem(plain)
+
+    def _shortest_stem(self, word: str) -> str:
+        """A word's language is not known, but another language's stemmer seldom cuts as much."""
         with self._stemming:
-            for stemmer in self._stemmers:
-                words = stemmer.stemWords(words)
-        return words
+            return min([it.stemWord(word) for it in self._stemmers] or [word], key=len)
+
+
+def _stemmer_for(language: str) -> "Stemmer.Stemmer | None":
+    if re.fullmatch("[a-z]{2}", language):
+        try:
+            return Stemmer.Stemmer(language, 0)
+        except KeyError:
+            import stopwordsiso
+
+            if stopwordsiso.has_lang(language):
+                return None
+    raise SettingsError(
+        f"classifier.languages: no stemmer or stop words for {language!r}; "
+        "expected an ISO 639-1 code such as en, de or zh"
+    )

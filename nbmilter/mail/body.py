@@ -15,6 +15,7 @@ MAX_LINKS = 20
 MAX_HTML_PARTS = 3
 
 _LINK_HOST = re.compile(r"://(?:[^\s/@\"'<>]{0,100}+@)?([\w.%-]{1,100})")
+_SIGNATURE = re.compile(r"(?m)^[A-Za-z0-9+/]{60,76}\n(?:[A-Za-z0-9+/=]{1,76}\n)*+")
 
 
 class Body(NamedTuple):
@@ -47,5 +48,7 @@ def read_body(texts: Sequence[Text]) -> Body:
 
 def _squeeze(texts: list[str], limit: int) -> str:
     """Join the lines that have text, so that a template's indentation uses up none of the limit."""
-    lines = "\n".join(texts).split("\n")
-    return "\n".join(filter(None, map(str.strip, lines)))[:limit]
+    text = "\n".join(texts)
+    if "-----BEGIN" in text:
+        text = _SIGNATURE.sub("", text)
+    return "\n".join(filter(None, map(str.strip, text.split("\n"))))[:limit]

@@ -5,6 +5,8 @@ a header is on each message in Junk and on no live one, so it would be learned a
 """
 
 import re
+from collections import Counter
+from collections.abc import Iterator
 from typing import NamedTuple
 
 MAX_HEADER_BYTES = 1 << 20
@@ -12,7 +14,7 @@ MAX_BODY_BYTES = 4 << 20
 MAX_FIELDS = 64
 MAX_FIELD_BYTES = 4096
 MAX_VALUE_CHARS = 1000
-MAX_AUTHENTICATION_RESULTS = 8
+MAX_REPEATS = 8
 
 _KEPT = frozenset(
     b"""
@@ -22,11 +24,12 @@ _KEPT = frozenset(
     precedence auto-submitted errors-to mail-followup-to disposition-notification-to
     list-id list-post list-unsubscribe list-unsubscribe-post mailing-list x-mailing-list
     x-beenthere x-mailman-version x-originating-ip x-sender x-accept-language
-    x-php-originating-script thread-topic dkim-signature authentication-results
+    x-php-originating-script thread-topic x-loop priority dkim-signature authentication-results
     """.split()
 )
 
 _FIELD = re.compile(rb"([!-9;-~]++)[ \t]*+:(.*+(?:\n[ \t].*+)*+)\n?")
+_FIELDS = re.compile(rb"(?:[!-9;-~]++[ \t]*+:.*+(?:\n[ \t].*+)*+\n?)*+")
 _SIGNING_DOMAIN = re.compile(r"(?:^|;)\s*d\s*=\s*([\w.-]+)")
 _SUBJECT_TAG = re.compile(
     r"""(?ix)
@@ -52,14 +55,28 @@ def split_message(raw: bytes) -> tuple[bytes, bytes]:
     raw = raw[: 2 * (MAX_HEADER_BYTES + MAX_BODY_BYTES)]
     if b"\r" in raw:
         raw = raw.replace(b"\r\n", b"\n")
-    position = raw.find(b"\n") + 1 if raw.startswith(b"From ") else 0
-    kept: list[bytes] = []
+    start = raw.find(b"\n") + 1 if raw.startswith(b"From ") else 0
     # As in Postfix, the first line that is not a header starts the body.
-    while position < MAX_HEADER_BYTES and (field := _FIELD.match(raw, position)):
-        position = field.end()
-        if field[1].lower() in _KEPT and len(kept) < MAX_FIELDS:
-            kept.append(b"%b:%b\n" % (field[1], field[2][:MAX_FIELD_BYTES].rstrip()))
-    return b"".join(kept), raw[position : position + MAX_BODY_BYTES].strip(b"\n")
+    block = _FIELDS.match(raw, start)
+    end = block.end() if block else start
+    kept = [
+        b"%b:%b\n" % (name, value[:MAX_FIELD_BYTES])
+        for name, value in _FIELD.findall(raw, start, min(end, start + MAX_HEADER_BYTES))
+        if name.lower() in _KEPT
+    ]
+    if len(kept) > MAX_FIELDS:
+        kept = list(_without_repeats(kept))
+    return b"".join(kept), raw[end : end + MAX_BODY_BYTES].strip(b"\n")
+
+
+def _without_repeats(fields: list[bytes]) -> Iterator[bytes]:
+    """A flood of one header must not push the others out."""
+    seen: Counter[bytes] = Counter()
+    for field in fields:
+        name = field.partition(b":")[0].lower()
+        seen[name] += 1
+        if seen[name] <= MAX_REPEATS:
+            yield field
 
 
 def read_headers(decoded: dict[str, list[str]]) -> Headers:
@@ -74,7 +91,7 @@ def read_headers(decoded: dict[str, list[str]]) -> Headers:
         if key == "dkim-signature":
             value = " ".join(_SIGNING_DOMAIN.findall(";".join(values)))
         elif key == "subject":
-            value = _SUBJECT_TAG.sub("", values[0])
+            value = _SUBJECT_TAG.sub("", values[0][:MAX_VALUE_CHARS])
         else:
             value = values[0]
         value = " ".join(value[:MAX_VALUE_CHARS].split())
@@ -84,6 +101,6 @@ def read_headers(decoded: dict[str, list[str]]) -> Headers:
         subject=first.get("subject", ""),
         sender=first.get("from", ""),
         recipients=", ".join(filter(None, (first.get("to"), first.get("cc")))),
-        authentication=authentication[:MAX_AUTHENTICATION_RESULTS],
+        authentication=authentication[:MAX_REPEATS],
         lines="\n".join(lines),
     )

@@ -1,0 +1,102 @@
+"""Naive Bayes in which a lesson counts for as much as the model got it wrong.
+
+Tokens are far from independent: a mailing list's headers say one thing five hundred times. So
+each group of tokens has one vote, its mean lean, and a lesson that was already known adds
+nothing. docs/classifier.md has the measurements behind the constants.
+"""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from nbmilter.bayes import calibration
+from nbmilter.bayes.calibration import logistic
+from nbmilter.bayes.clues import clues_from
+from nbmilter.bayes.table import FULL_WEIGHT, LEAN_UNIT, SLOT_BITS, Table, Tokens
+from nbmilter.bayes.tokens import Feature, Group, Tokenizer
+from nbmilter.mail.extract import Extract
+from nbmilter.records import Assessment, Census, Clue, Label
+
+_VOTES = {
+    Group.WORD: 1.0,
+    Group.OPENING: 0.5,
+    Group.PAIR: 0.5,
+    Group.HEADER: 0.35,
+    Group.STYLE: 1.8,
+    Group.SUBJECT: 0.5,
+    Group.SOURCE: 0.3,
+}
+GAIN = 40
+# Each mean is taken as if the group had this many more tokens, all neutral.
+NEUTRAL_TOKENS = 10
+# Anyone can paste good words under their spam, so words count for less when they say ham.
+HAM_WORDS_DISCOUNT = 0.8
+_PADDABLE = (Group.WORD, Group.PAIR)
+SMALLEST_ERROR = 0.01
+
+_SCALES = [GAIN * _VOTES[group] / sum(_VOTES.values()) / LEAN_UNIT for group in Group]
+_GROUP_STARTS = np.arange(len(Group) + 1, dtype=np.uint32) << SLOT_BITS
+
+
+class Adaptive:
+    weighs_lessons = True
+
+    def __init__(self, tokenizer: Tokenizer, fingerprint: str) -> None:
+        self.tokenizer = tokenizer
+        self.fingerprint = fingerprint
+
+    def tokens(self, extract: Extract) -> Tokens:
+        return self.tokenizer.tokens(extract)
+
+    def features(self, extract: Extract) -> Iterable[Feature]:
+        return self.tokenizer.features(extract)
+
+    def assess(self, table: Table, tokens: Tokens, census: Census) -> Assessment:
+        evidence = _evidence(table, tokens)
+        past_line = evidence - calibration.spam_line(census)
+        score = calibration.SPAM_LINE + calibration.POINTS_A_UNIT * past_line
+        return Assessment(evidence, score, logistic(evidence), self.lacks(census) is None)
+
+    def weigh(self, table: Table, tokens: Tokens, label: Label, census: Census) -> int:
+        evidence = _evidence(table, tokens)
+        error = logistic(-evidence if label is Label.SPAM else evidence)
+        if error < SMALLEST_ERROR:
+            return 0
+        return round(FULL_WEIGHT * min(error, _largest_step(census)))
+
+    def lacks(self, census: Census) -> str | None:
+        return calibration.shortfall(census, 50, 50)
+
+    def clues(self, table: Table, extract: Extract, census: Census) -> list[Clue]:
+        tokens = self.tokens(extract)
+        points = table.leans(tokens) * calibration.POINTS_A_UNIT
+        for start, end, _, scale in _votes(table, tokens):
+            points[start:end] *= scale
+        return clues_from(self.features(extract), tokens, points)
+
+    def usage(self, table: Table, token: Tokens, label: Label) -> tuple[float, float]:
+        count = int(table.counts(token, label)[0]) / FULL_WEIGHT
+        return count, (count + 1) / (table.weight(label) / FULL_WEIGHT + 2)
+
+
+def _evidence(table: Table, tokens: Tokens) -> float:
+    return sum([lean * scale for _, _, lean, scale in _votes(table, tokens)], 0.0)
+
+
+def _votes(table: Table, tokens: Tokens) -> Iterator[tuple[int, int, int, float]]:
+    """Yield each group's stretch of the tokens, its summed lean, and what a unit of that is worth."""
+    edges = tokens.searchsorted(_GROUP_STARTS).tolist()
+    groups = [group for group in range(len(Group)) if edges[group] < edges[group + 1]]
+    starts = np.array([edges[group] for group in groups], np.intp)
+    leans = np.add.reduceat(table.leans(tokens), starts, dtype=np.int32).tolist()
+    for group, lean in zip(groups, leans, strict=True):
+        start, end = edges[group], edges[group + 1]
+        scale = _SCALES[group] / (end - start + NEUTRAL_TOKENS)
+        if lean < 0 and group in _PADDABLE:
+            scale *= HAM_WORDS_DISCOUNT
+        yield start, end, lean, scale
+
+
+def _largest_step(census: Census) -> float:
+    """A young model must learn fast; in an old one, a big surprise is often a wrong label."""
+    return float(0.5 * (3000 / max(census.spam + census.ham, 100)) ** 0.2)

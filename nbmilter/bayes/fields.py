@@ -1,0 +1,71 @@
+"""What the headers and the structure of a message say about its sender, as text to tokenise."""
+
+import re
+from collections.abc import Collection, Sequence
+from itertools import pairwise
+
+from nbmilter.mail.authentication import trusted_results
+from nbmilter.mail.extract import Extract
+
+MAX_VALUE_CHARS = 200
+MAX_RECIPIENTS_CHARS = 100
+MAX_RESULTS = 12
+
+_SHAPE = bytes.maketrans(
+    b"123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ",
+    b"0" * 9 + b"a" * 26 + b"A" * 26,
+)
+_HOST = re.compile(r"(?:@|//)[\w.-]+")
+_BLOB = re.compile(r"(?<![A-Za-z0-9])(?=[A-Za-z]*+\d)[A-Za-z0-9]{16,}+")
+_THREAD_FIELDS = ("references", "in-reply-to")
+_LINK_FIELDS = ("list-unsubscribe", "list-post")
+
+
+def steady_value(field: str, value: str) -> str:
+    """Keep what stays the same from one of a sender's messages to the next.
+
+    Serial numbers, times and tracking codes are dropped, or reduced to their shape, which tells
+    one mail program from another.
+    """
+    if field == "message-id":
+        serial, at, host = value.partition("@")
+        value = _shape(serial[:60]) + at + host
+    elif field == "content-type":
+        kind, name, boundary = value.partition("oundary=")
+        value = kind + name + _shape(boundary)
+    elif field in _THREAD_FIELDS:
+        value = "".join(_HOST.findall(value)[:1])
+    elif field in _LINK_FIELDS:
+        value = " ".join(_HOST.findall(value))
+    elif field in ("to", "cc"):
+        value = value[:MAX_RECIPIENTS_CHARS]
+    elif field != "subject":
+        value = _BLOB.sub("", value)
+    return value[:MAX_VALUE_CHARS]
+
+
+def facts_of(extract: Extract, fields: Sequence[str], trusted_ids: Collection[str]) -> list[str]:
+    """`fields` names the headers in their order."""
+    facts = [f"order:{first}>{second}" for first, second in pairwise(["", *fields])]
+    facts += ["part:" + part for part in extract.parts]
+    facts += ["defect:" + defect for defect in extract.defects]
+    for name in extract.filenames:
+        _, *extensions = name.lower().split(".")
+        facts += ["attachment:" + ".".join(extensions[-depth:]) for depth in (1, 2)]
+    for host in extract.links:
+        labels = host.split(".")
+        facts += ["link:" + ".".join(labels[-depth:]) for depth in (1, 2, 3)]
+    if extract.hidden:
+        # Newsletters hide a line of preview text; padding is longer.
+        facts.append("hidden:long" if len(extract.hidden) > 300 else "hidden:short")
+    if trusted_ids and extract.authentication:
+        # Only the topmost: one further down with our name on it may be the sender's forgery.
+        for results in trusted_results(extract.authentication, trusted_ids)[:1]:
+            for result in results[:MAX_RESULTS]:
+                outcome = f"auth:{result.method}={result.outcome}"
+                facts += [outcome, f"{outcome} {result.domain}".rstrip()]
+    return facts
+
+
+def _shape(text: str) -> str:
+    return text.encode().translate(_SHAPE).decode()

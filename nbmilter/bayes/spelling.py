@@ -1,0 +1,75 @@
+"""Split text into words in any script, and undo the ways of disguising them."""
+
+import re
+import unicodedata
+
+from nbmilter.bayes.memo import Memo
+
+_ASCII_FOLD = bytes(
+    byte if byte > 127 or byte in b"$%" else ord(chr(byte).lower() if chr(byte).isalnum() else " ")
+    for byte in range(256)
+)
+# Thai, Lao, Burmese, Khmer, kana, Han and Hangul. Pairs of their characters stand in for words.
+_UNSPACED = (
+    (0x0E00, 0x0EFF),
+    (0x1000, 0x109F),
+    (0x1780, 0x17FF),
+    (0x3040, 0x30FF),
+    (0x3400, 0x9FFF),
+    (0xAC00, 0xD7AF),
+    (0x20000, 0x323AF),
+)
+# Blank, although Unicode calls them letters or marks.
+_FILLERS = "\u034f\u115f\u1160\u17b4\u17b5\u2800"
+_LOOK_ALIKES = str.maketrans(
+    "аеорсухіјѕԁԛԝһӏАВЕКМНОРСТХУІЈЅαεικνορτυχΑΒΕΖΗΙΚΜΝΟΡΤΥΧɡɑıᴀʙᴄᴅᴇɢʜɪᴊᴋʟᴍɴᴏᴘʀꜱᴛᴜᴠᴡʏᴢ",
+    "aeopcyxijsdqwhlabekmhopctxyijsaeikvoptuxabezhikmnoptyxgaiabcdeghijklmnoprstuvwyz",
+)
+_ACCENTS = re.compile("(?<=[a-z])[\u0300-\u036f]+")
+
+
+def chunks(text: str, limit: int = -1) -> list[bytes]:
+    """Split at ASCII spaces and punctuation, which is quick and is all that most text needs."""
+    found = text.encode().translate(_ASCII_FOLD).split(None, limit)
+    if len(found) > limit >= 0:
+        found.pop()
+    return found
+
+
+def words_of(chunk: bytes) -> list[str]:
+    """Finish the job on one chunk."""
+    text = chunk.decode()
+    if text.isascii():
+        return [text]
+    return unicodedata.normalize("NFKC", text).translate(_SPACING).split()
+
+
+def unmasked(word: str) -> str:
+    """Fold the case, and read a word in Latin letters if it mixes them with their look-alikes."""
+    if word.isascii():
+        return word.lower()
+    latin = word.translate(_LOOK_ALIKES)
+    # A real Russian or Greek word may happen to consist of look-alikes, but has no Latin letter.
+    is_mixed = any(letter.isalpha() and not "\u0370" <= letter <= "\u052f" for letter in word)
+    return (latin if is_mixed and latin.isascii() else word).casefold()
+
+
+def without_accents(word: str) -> str:
+    if word.isascii():
+        return word
+    return unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFD", word)))
+
+
+def _spacing_of(code: int) -> str:
+    character = chr(code)
+    category = unicodedata.category(character)
+    if category == "Cf" or character in _FILLERS or 0xFE00 <= code <= 0xFE0F:
+        return ""
+    if character in "$%":
+        return character
+    if category in ("Sc", "So") or any(low <= code <= high for low, high in _UNSPACED):
+        return f" {character} "
+    return character if category[0] in "LMN" else " "
+
+
+_SPACING = Memo(_spacing_of, entries=20_000)
