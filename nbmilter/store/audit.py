@@ -9,6 +9,8 @@ from nbmilter.mail.addresses import mailbox_of, printable, split_address
 from nbmilter.store.database import ROWS_AT_ONCE, Conditions, Database
 from nbmilter.store.digests import Announcements
 
+COMMAND_LINE = "cli"
+"""The client of what is done by command."""
 ERASED = "[erased]"
 _WORD = re.compile(r"[^\s,=]+")
 
@@ -42,6 +44,12 @@ class AuditLog:
         page = "" if limit is None else f" LIMIT {limit:d} OFFSET {skip:d}"
         query = f"SELECT * FROM audit WHERE {where} ORDER BY done_at DESC{page}"
         return [AuditEntry(*row[:-1]) for row in self._database.rows(query, where.values)]
+
+    def about(self, target: str, limit: int) -> list[AuditEntry]:
+        """List what was done to a message, other than looking at it, newest first."""
+        query = "SELECT * FROM audit WHERE target = ? AND action <> 'view' ORDER BY done_at DESC"
+        rows = self._database.rows(f"{query} LIMIT ?", (target, limit))
+        return [AuditEntry(*row[:-1]) for row in rows]
 
     def expire(self, before: float) -> None:
         oldest = f"SELECT done_at FROM audit WHERE done_at < ? LIMIT {ROWS_AT_ONCE}"

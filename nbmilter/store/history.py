@@ -1,6 +1,7 @@
 """Recent verdicts, for "where is my mail?", and hourly counts of them for charts."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -14,6 +15,7 @@ from nbmilter.store.database import ROWS_AT_ONCE, Conditions, Database, batches,
 HOUR = 3600
 CHARTED_SCORES = range(-20, 21)
 _TRAFFIC_HOURS = 366 * 24
+_ID = re.compile(r"[0-9a-f]{20}", re.IGNORECASE)
 
 
 class Passage(Struct):
@@ -82,7 +84,10 @@ class HistoryStore:
     ) -> list[Passage]:
         """List passages, newest first. Words match ids, senders, recipients and subjects."""
         where = Conditions()
-        where.add_words("searchable", words)
+        if _ID.fullmatch(words.strip()):
+            where.add("id = ?", words.strip().lower())
+        else:
+            where.add_words("searchable", words)
         where.add("verdict = ?", verdict)
         where.add("id >= ?", None if since is None else first_id_at(since))
         page = "" if limit is None else f" LIMIT {limit:d} OFFSET {skip:d}"

@@ -6,7 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from nbmilter.config.web import PLAIN_ADDRESS, DigestSettings
-from nbmilter.errors import InputError, SettingsError
+from nbmilter.errors import SettingsError
 from nbmilter.mail.addresses import mailbox_of, printable
 from nbmilter.store.database import Database
 from nbmilter.store.digests import Announcements
@@ -79,7 +79,7 @@ def _parse(text: str, origin: str, *, strict: bool) -> dict[str, str]:
                 map(mailbox_of, words[1:] or words)
             )
         elif strict:
-            raise InputError(
+            raise SettingsError(
                 f"{origin}: line {number}: expected ADDRESS, or ALIAS and then ADDRESS; "
                 f"got {wrong!r}"
             )

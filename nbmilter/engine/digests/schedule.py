@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from nbmilter.config.settings import Settings
 from nbmilter.engine.digests.sending import LOCK, Result, Round
 from nbmilter.engine.quarantine import Deliver
-from nbmilter.errors import InputError, SettingsError
+from nbmilter.errors import SettingsError
 from nbmilter.metrics import DIGESTS
 from nbmilter.store.database import Database
 from nbmilter.store.marks import read_mark, write_mark
@@ -31,7 +31,7 @@ def send_due_digests(settings: Settings, database: Database, deliver: Deliver) -
         try:
             # Leaving later mail for the next round means that a retry is nobody's second digest.
             results = {it.result for it in Round(settings, database, scheduled).send(deliver)}
-        except (SettingsError, InputError) as error:
+        except SettingsError as error:
             log.error("no digests were sent: %s", error)
             DIGESTS.labels("failed").inc()
             results = {Result.DEFERRED}

@@ -21,3 +21,4 @@ CREATE TABLE audit (
     searchable TEXT NOT NULL
 );
 CREATE INDEX audit_by_time ON audit (done_at);
+CREATE INDEX audit_by_target ON audit (target);

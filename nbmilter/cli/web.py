@@ -1,0 +1,142 @@
+"""`web password`, `users`, `remove-user`, `revoke-links` and `audit`; and `digest`."""
+
+import sys
+import time
+
+import click
+from msgspec.structs import asdict
+
+from nbmilter.cli.arguments import MOMENT
+from nbmilter.cli.context import Context
+from nbmilter.cli.output import (
+    counted,
+    iso_time,
+    json_option,
+    limit_option,
+    local_time,
+    write_json,
+    write_line,
+    write_table,
+)
+from nbmilter.errors import InputError, SettingsError
+from nbmilter.store.audit import COMMAND_LINE, AuditLog
+from nbmilter.store.web_accounts import AccountStore
+from nbmilter.store.web_secret import replace_signing_key
+from nbmilter.web.accounts import DEFAULT_ACCOUNT, Accounts
+
+
+@click.group()
+def web() -> None:
+    """Set the page's password and read its audit log."""
+
+
+@web.command()
+@click.option("--user", default=DEFAULT_ACCOUNT, show_default=True, help="The operator's name.")
+@click.pass_obj
+def password(context: Context, user: str) -> None:
+    """Set a password, from a prompt or standard input, and end that operator's sessions."""
+    if sys.stdin.isatty():
+        typed = click.prompt("New password", hide_input=True, confirmation_prompt=True)
+    else:
+        typed = sys.stdin.buffer.readline().decode("utf-8-sig", "surrogateescape").rstrip("\r\n")
+    Accounts(context.database).set_password(user.lower(), typed)
+    _record(context, "set-password", user.lower())
+    write_line(f"The password of {user.lower()} is set.")
+    settings = context.settings.web
+    if settings.listen is None:
+        write_line("The page is off until web.listen is set.")
+    elif settings.base_url:
+        write_line(f"Log in at {settings.base_url}/")
+
+
+@web.command()
+@json_option
+@click.pass_obj
+def users(context: Context, as_json: bool) -> None:
+    """List the operators who can log in."""
+    names = AccountStore(context.database).names()
+    if as_json:
+        for name in names:
+            write_json({"user": name})
+    else:
+        if_none = "Nobody: the page is locked until you run `nbmilter web password`."
+        write_table(("USER",), ([name] for name in names), if_none)
+
+
+@web.command("remove-user")
+@click.argument("user")
+@click.pass_obj
+def remove_user(context: Context, user: str) -> None:
+    """Remove an operator and end their sessions. With none left, the page is locked."""
+    store = AccountStore(context.database)
+    if user.lower() not in store.names():
+        raise InputError(f"there is no operator named {user!r}; see `nbmilter web users`")
+    store.remove(user.lower())
+    _record(context, "remove-user", user.lower())
+    write_line(f"Removed {user.lower()}.")
+
+
+@web.command("revoke-links")
+@click.pass_obj
+def revoke_links(context: Context) -> None:
+    """Close the link in every digest that has been sent."""
+    replace_signing_key(context.database)
+    _record(context, "revoke-links")
+    write_line("The links in earlier digests no longer work.")
+
+
+@web.command()
+@click.argument("words", nargs=-1)
+@click.option("--since", type=MOMENT, help="Only from this time on: 2027-01-31, 12h, 7d.")
+@limit_option
+@json_option
+@click.pass_obj
+def audit(
+    context: Context, words: tuple[str, ...], since: float | None, limit: int | None, as_json: bool
+) -> None:
+    """List who did what, newest first. WORDS match any column."""
+    entries = AuditLog(context.database).find(" ".join(words), since, limit)
+    if as_json:
+        for entry in entries:
+            write_json({**asdict(entry), "time": iso_time(entry.time)})
+        return
+    rows = (
+        (local_time(it.time), it.actor, it.client, it.action, it.target, it.detail)
+        for it in entries
+    )
+    write_table(("TIME", "WHO", "FROM", "ACTION", "ON", "DETAIL"), rows, "No entries.")
+
+
+@click.command()
+@click.option("--dry-run", is_flag=True, help="List who would get one, and send nothing.")
+@json_option
+@click.pass_obj
+def digest(context: Context, dry_run: bool, as_json: bool) -> None:
+    """Send digests now, of the held mail that no digest has listed yet."""
+    from nbmilter.engine.digests.sending import LOCK, Round
+    from nbmilter.smtp.delivery import deliverer
+
+    settings = context.settings
+    if not settings.digest.is_used:
+        raise SettingsError(
+            "digests are off; set digest.mailboxes_file, digest.mailboxes_command or "
+            "digest.operator"
+        )
+    due = Round(settings, context.database, time.time())
+    failed = any_due = False
+    with context.database.exclusive(LOCK, wait=True):
+        for it in due.preview() if dry_run else due.send(deliverer(settings)):
+            any_due, failed = True, failed or bool(it.problem)
+            if as_json:
+                write_json(it)
+            else:
+                cause = f": {it.problem}" if it.problem else ""
+                write_line(f"{it.to}: {counted(it.messages, 'message')}, {it.result}{cause}")
+    if not (any_due or as_json):
+        write_line("No mail has been held since the last digests.")
+    if failed:
+        sys.exit(1)
+
+
+def _record(context: Context, action: str, target: str = "") -> None:
+    AuditLog(context.database).record(context.operator, COMMAND_LINE, action, target)

@@ -1,0 +1,128 @@
+"""From HTTP to the pages: routing, the hop to a thread, failures, and the headers on everything."""
+
+import asyncio
+import logging
+from concurrent.futures import Executor, Future
+from pathlib import Path
+from typing import TypeVar
+
+from aiohttp import web
+from aiohttp.http import HttpProcessingError
+from aiohttp.typedefs import Handler
+
+from nbmilter.errors import InputError, NbmilterError, StoreError
+from nbmilter.web.admission import refuse_forgery, turn_away
+from nbmilter.web.pages import (
+    audit,
+    explain,
+    history,
+    lessons,
+    login,
+    overview,
+    quarantine,
+    recipient,
+    senders,
+)
+from nbmilter.web.site import Site
+from nbmilter.web.visit import NotFoundError, Route, Visit
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+ROUTES = [
+    route
+    for page in (login, overview, quarantine, history, lessons, senders, explain, audit, recipient)
+    for route in page.ROUTES
+]
+_STATIC = Path(__file__).parent / "static"
+_READ_SECONDS = 30
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; style-src 'self'; script-src 'self'; "
+    "img-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "no-referrer",
+    "Server": "nbmilter",
+    "X-Content-Type-Options": "nosniff",
+    "X-Frame-Options": "DENY",
+    "X-Robots-Tag": "noindex, nofollow",
+}
+
+
+def make_app(site: Site, threads: Executor) -> web.Application:
+    app = web.Application()
+    app.on_response_prepare.append(_add_headers)
+    # Some proxies pass the prefix on and some take it off, so both spellings are served.
+    for prefix in dict.fromkeys((site.settings.web.path_prefix, "")):
+        app.router.add_static(f"{prefix}/static", _STATIC)
+        for route in ROUTES:
+            app.router.add_route(route.method, prefix + route.path, _handler(site, threads, route))
+    elsewhere = Route("GET", "/{path:.*}", _no_such_page)
+    app.router.add_route(elsewhere.method, elsewhere.path, _handler(site, threads, elsewhere))
+    return app
+
+
+def _no_such_page(visit: Visit) -> web.Response:
+    if visit.path == visit.site.settings.web.path_prefix:
+        return visit.redirect("/")
+    raise NotFoundError("There is no such page.")
+
+
+def _handler(site: Site, threads: Executor, route: Route) -> Handler:
+    async def handle(request: web.Request) -> web.StreamResponse:
+        visit = Visit(site, request)
+        try:
+            return await _answer(visit, threads, route)
+        except NbmilterError as error:
+            status, title, explanation = _described(visit, error)
+        except Exception:
+            log.exception("%s failed", route.path)
+            status, title, explanation = 500, "Something went wrong", "The log has the cause."
+        return visit.render("problem.html", status, title=title, explanation=explanation)
+
+    return handle
+
+
+async def _answer(visit: Visit, threads: Executor, route: Route) -> web.Response:
+    # A stranger is turned away before a byte of the form is read.
+    refusal = await _result(threads.submit(turn_away, visit, route.access), _READ_SECONDS)
+    if refusal is not None:
+        return refusal
+    if route.method == "GET":
+        return await _result(threads.submit(route.page, visit), _READ_SECONDS)
+    try:
+        visit.fields = await visit.request.clone(client_max_size=route.largest_form).post()
+    except web.HTTPRequestEntityTooLarge:
+        raise InputError(f"This form takes at most {route.largest_form >> 20} MB.") from None
+    except (ValueError, LookupError, HttpProcessingError, ConnectionError):
+        raise InputError("The form could not be read.") from None
+    if (refusal := refuse_forgery(visit)) is not None:
+        return refusal
+    # A change is waited for: giving up would leave it unknown whether it was made.
+    return await _result(threads.submit(route.page, visit), None)
+
+
+async def _result(work: Future[T], patience: float | None) -> T:
+    try:
+        return await asyncio.wait_for(asyncio.wrap_future(work), patience)
+    except TimeoutError:
+        raise StoreError(f"no answer in {patience} seconds") from None
+
+
+def _described(visit: Visit, error: NbmilterError) -> tuple[int, str, str]:
+    if isinstance(error, NotFoundError):
+        return 404, "Not here", str(error)
+    if isinstance(error, InputError):
+        return 400, "That cannot be done", str(error)
+    log.error("a page cannot be shown: %s", error)
+    title = "The database is not answering" if isinstance(error, StoreError) else "Not available"
+    # The cause names hosts and files, which are not for recipients or strangers.
+    cause = f" {error}" if visit.operator else ""
+    return 503, title, f"Held mail is safe. Try again in a moment.{cause}"
+
+
+async def _add_headers(request: web.Request, response: web.StreamResponse) -> None:
+    response.headers.update(_HEADERS)
+    is_static = isinstance(response, web.FileResponse)
+    response.headers["Cache-Control"] = "no-cache" if is_static else "no-store"

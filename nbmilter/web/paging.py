@@ -1,0 +1,32 @@
+"""Cutting a list into pages without counting all of it."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from nbmilter.web.visit import Visit
+
+T = TypeVar("T")
+
+PAGE_SIZES = ("50", "200")
+
+
+@dataclass(frozen=True)
+class Page(Generic[T]):
+    rows: list[T]
+    number: int
+    skipped: int
+    has_more: bool
+
+    @property
+    def last_row(self) -> int:
+        return self.skipped + len(self.rows)
+
+
+def page_of(visit: Visit, fetch: Callable[[int, int], Iterable[T]]) -> Page[T]:
+    """`fetch` takes how many rows to return and how many to skip."""
+    size = int(visit.choice("size", PAGE_SIZES) or PAGE_SIZES[0])
+    number = visit.count("page") or 1
+    skipped = (number - 1) * size
+    rows = list(fetch(size + 1, skipped))
+    return Page(rows[:size], number, skipped, len(rows) > size)

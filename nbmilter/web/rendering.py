@@ -1,0 +1,55 @@
+"""The templates, which escape everything that is put into them, and their formats."""
+
+import time
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from nbmilter import __version__
+from nbmilter.mail.addresses import printable
+
+
+def make_templates() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("nbmilter.web"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    environment.globals["version"] = __version__
+    environment.filters.update(
+        line=printable,
+        lines=printable_lines,
+        number="{:,}".format,
+        short="{:g}".format,
+        score=_score,
+        percent=percent,
+        moment=_moment,
+        full_moment=lambda at: time.strftime("%Y-%m-%d %H:%M:%S %Z", time.localtime(at)),
+        counted=counted,
+    )
+    return environment
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def percent(rate: float | None) -> str:
+    return "–" if rate is None else f"{100 * rate:.3g}%"
+
+
+def printable_lines(text: str) -> str:
+    """Keep line breaks and tabs, and show every other control, such as a right-to-left override."""
+    return "\n".join("\t".join(map(printable, line.split("\t"))) for line in text.splitlines())
+
+
+def _score(score: float) -> str:
+    return f"{round(score, 1) + 0.0:.1f}"  # Adding zero turns -0.0 into 0.0.
+
+
+def _moment(at: float) -> str:
+    then = time.localtime(at)
+    is_this_year = then.tm_year == time.localtime().tm_year
+    return time.strftime("%-d %b %H:%M" if is_this_year else "%-d %b %Y %H:%M", then)

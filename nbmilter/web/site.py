@@ -1,0 +1,33 @@
+"""What all requests share. Every part blocks, and is safe to use from several threads."""
+
+from functools import cached_property
+
+from nbmilter.config.settings import Settings
+from nbmilter.engine.filter import Filter
+from nbmilter.engine.quarantine import Deliver, Quarantine
+from nbmilter.engine.trainer import Trainer
+from nbmilter.store.audit import AuditLog
+from nbmilter.store.history import HistoryStore
+from nbmilter.web.accounts import Accounts
+from nbmilter.web.rendering import make_templates
+
+
+class Site:
+    def __init__(self, settings: Settings, trainer: Trainer, deliver: Deliver) -> None:
+        self.settings = settings
+        self.trainer = trainer
+        self.database = trainer.ledger.database
+        self.quarantine = Quarantine(settings, trainer, deliver)
+        self.history = HistoryStore(self.database)
+        self.audit = AuditLog(self.database)
+        self.accounts = Accounts(self.database)
+        self.templates = make_templates()
+
+    @cached_property
+    def _filter(self) -> Filter:
+        return Filter(self.settings)
+
+    def current_filter(self) -> Filter:
+        """Return a filter that has seen whatever the previous request taught or listed."""
+        self._filter.look_again()
+        return self._filter
