@@ -21,10 +21,10 @@ _VOTES = {
     Group.WORD: 1.0,
     Group.OPENING: 0.5,
     Group.PAIR: 0.5,
-    Group.HEADER: 0.35,
+    Group.HEADER: 0.3,
     Group.STYLE: 1.8,
     Group.SUBJECT: 0.5,
-    Group.SOURCE: 0.3,
+    Group.SENDER: 0.3,
 }
 GAIN = 40
 # Each mean is taken as if the group had this many more tokens, all neutral.
@@ -69,7 +69,7 @@ class Adaptive:
 
     def clues(self, table: Table, extract: Extract, census: Census) -> list[Clue]:
         tokens = self.tokens(extract)
-        points = table.leans(tokens) * calibration.POINTS_A_UNIT
+        points = table.leans(tokens).astype(np.float64) * calibration.POINTS_A_UNIT
         for start, end, _, scale in _votes(table, tokens):
             points[start:end] *= scale
         return clues_from(self.features(extract), tokens, points)
@@ -84,7 +84,7 @@ def _evidence(table: Table, tokens: Tokens) -> float:
 
 
 def _votes(table: Table, tokens: Tokens) -> Iterator[tuple[int, int, int, float]]:
-    """Yield each group's stretch of the tokens, its summed lean, and what a unit of that is worth."""
+    """Yield each group's stretch of the tokens, its summed lean, and the worth of a unit of it."""
     edges = tokens.searchsorted(_GROUP_STARTS).tolist()
     groups = [group for group in range(len(Group)) if edges[group] < edges[group + 1]]
     starts = np.array([edges[group] for group in groups], np.intp)

@@ -16,9 +16,9 @@ _SHAPE = bytes.maketrans(
     b"0" * 9 + b"a" * 26 + b"A" * 26,
 )
 _HOST = re.compile(r"(?:@|//)[\w.-]+")
-_BLOB = re.compile(r"(?<![A-Za-z0-9])(?=[A-Za-z]*+\d)[A-Za-z0-9]{16,}+")
+_BLOB = re.compile(r"(?<![A-Za-z0-9])(?=[A-Za-z]*+\d)[A-Za-z0-9]{12,}+")
+_LINK_CODE = re.compile(r"(?<=[/?=:+])(?<!//)[\w%=+.~-]{40,}+")
 _THREAD_FIELDS = ("references", "in-reply-to")
-_LINK_FIELDS = ("list-unsubscribe", "list-post")
 
 
 def steady_value(field: str, value: str) -> str:
@@ -35,8 +35,10 @@ def steady_value(field: str, value: str) -> str:
         value = kind + name + _shape(boundary)
     elif field in _THREAD_FIELDS:
         value = "".join(_HOST.findall(value)[:1])
-    elif field in _LINK_FIELDS:
-        value = " ".join(_HOST.findall(value))
+    elif field == "thread-index":
+        value = ""
+    elif field == "list-unsubscribe":
+        value = _BLOB.sub("", _LINK_CODE.sub("", value))
     elif field in ("to", "cc"):
         value = value[:MAX_RECIPIENTS_CHARS]
     elif field != "subject":
@@ -44,17 +46,22 @@ def steady_value(field: str, value: str) -> str:
     return value[:MAX_VALUE_CHARS]
 
 
-def facts_of(extract: Extract, fields: Sequence[str], trusted_ids: Collection[str]) -> list[str]:
-    """`fields` names the headers in their order."""
-    facts = [f"order:{first}>{second}" for first, second in pairwise(["", *fields])]
-    facts += ["part:" + part for part in extract.parts]
+def order_facts(fields: Sequence[str]) -> list[str]:
+    """Each mail program writes its headers in an order of its own."""
+    return [f"order:{first}>{second}" for first, second in pairwise(["", *fields])]
+
+
+def link_facts(host: str) -> list[str]:
+    labels = host.split(".")
+    return ["link:" + ".".join(labels[-depth:]) for depth in (1, 2, 3)]
+
+
+def facts_of(extract: Extract, trusted_ids: Collection[str]) -> list[str]:
+    facts = ["part:" + part for part in extract.parts]
     facts += ["defect:" + defect for defect in extract.defects]
     for name in extract.filenames:
         _, *extensions = name.lower().split(".")
         facts += ["attachment:" + ".".join(extensions[-depth:]) for depth in (1, 2)]
-    for host in extract.links:
-        labels = host.split(".")
-        facts += ["link:" + ".".join(labels[-depth:]) for depth in (1, 2, 3)]
     if extract.hidden:
         # Newsletters hide a line of preview text; padding is longer.
         facts.append("hidden:long" if len(extract.hidden) > 300 else "hidden:short")

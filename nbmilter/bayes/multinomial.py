@@ -13,8 +13,8 @@ from nbmilter.bayes.tokens import Feature, Tokenizer, prose_of
 from nbmilter.mail.extract import Extract
 from nbmilter.records import Assessment, Census, Clue, Label
 
-# The log odds of a long message run into the thousands, and mean no more than 100 would.
-POINTS_A_UNIT = 0.5
+# The log odds of a long message run into the thousands.
+
 LARGEST_SCORE = 99.0
 _TIES_ARE_HAM = 1e-9
 
@@ -37,7 +37,7 @@ class Multinomial:
     def assess(self, table: Table, tokens: Tokens, census: Census) -> Assessment:
         prior = math.log(max(census.spam, 1) / max(census.ham, 1))
         log_odds = prior + float(_log_ratios(table, tokens).sum())
-        score = SPAM_LINE + POINTS_A_UNIT * log_odds - _TIES_ARE_HAM
+        score = SPAM_LINE + log_odds - _TIES_ARE_HAM
         score = min(max(score, -LARGEST_SCORE), LARGEST_SCORE)
         return Assessment(log_odds, score, logistic(log_odds), self.lacks(census) is None)
 
@@ -49,7 +49,7 @@ class Multinomial:
 
     def clues(self, table: Table, extract: Extract, census: Census) -> list[Clue]:
         tokens = self.tokens(extract)
-        points = POINTS_A_UNIT * _log_ratios(table, tokens)
+        points = _log_ratios(table, tokens)
         return clues_from(self.features(extract), tokens, points)
 
     def usage(self, table: Table, token: Tokens, label: Label) -> tuple[float, float]:

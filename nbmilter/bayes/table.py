@@ -73,7 +73,8 @@ class Table:
         return self._leans.take(tokens & SLOT_MASK)
 
     def counts(self, tokens: Tokens, label: Label) -> NDArray[np.int32]:
-        return self._counts[tokens & SLOT_MASK, _COLUMN[label]]
+        counts: NDArray[np.int32] = self._counts[tokens & SLOT_MASK, _COLUMN[label]]
+        return counts
 
     def weight(self, label: Label) -> int:
         """Return the summed weight of the label's lessons."""
@@ -98,4 +99,5 @@ class Table:
 def _leans_of(counts: NDArray[np.int32]) -> NDArray[np.float64]:
     spam, ham = (np.maximum(counts, 0) / SMOOTHING).T
     leans = LEAN_UNIT * np.log((spam + 1) / (ham + 1)) * (spam + ham + 1) ** EXPERIENCE_POWER
-    return np.rint(leans).clip(-_LARGEST_LEAN, _LARGEST_LEAN)
+    rounded: NDArray[np.float64] = np.rint(leans).clip(-_LARGEST_LEAN, _LARGEST_LEAN)
+    return rounded

@@ -4,13 +4,16 @@
 same tokens with names that a person can read.
 """
 
+from array import array
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
+from itertools import repeat
 from typing import NamedTuple
+from zlib import crc32
 
 import numpy as np
 
-from nbmilter.bayes.fields import facts_of, steady_value
+from nbmilter.bayes.fields import MAX_VALUE_CHARS, facts_of, link_facts, order_facts, steady_value
 from nbmilter.bayes.memo import Memo
 from nbmilter.bayes.spelling import chunks
 from nbmilter.bayes.table import SLOT_BITS, SLOT_MASK, Tokens
@@ -20,8 +23,7 @@ from nbmilter.mail.extract import Extract
 MAX_CHUNKS = 600
 MAX_WORDS = 1000
 OPENING_WORDS = 24
-MAX_HEADER_BYTES = 2000
-MAX_SOURCE_BYTES = 1000
+MAX_HEADER_BYTES = 3000
 
 
 class Group(IntEnum):
@@ -32,7 +34,7 @@ class Group(IntEnum):
     # The last three are runs of four bytes.
     STYLE = 4
     SUBJECT = 5
-    SOURCE = 6
+    SENDER = 6
 
 
 class Feature(NamedTuple):
@@ -43,6 +45,8 @@ class Feature(NamedTuple):
     tokens: Tokens
 
 
+_NUMBER = np.dtype(np.uint32)
+_LITTLE_ENDIAN = np.dtype("<u4")
 _MIX = np.array(0x9E3779B1, np.uint32)
 _PAIR_MIX = np.array(0x01000193, np.uint32)
 _SHIFT = np.array(32 - SLOT_BITS, np.uint32)
@@ -55,7 +59,8 @@ class Tokenizer:
         self.vocabulary = Vocabulary(languages)
         self._trusted_ids = tuple(trusted_authserv_ids)
         self._read_line = Memo(_read_line, 5000, longest_key=200).__getitem__
-        self._number_fact = Memo(number_of, 5000, longest_key=100).__getitem__
+        self._number_order = Memo(lambda fields: _number_all(order_facts(fields)), 500).__getitem__
+        self._number_link = Memo(lambda host: _number_all(link_facts(host)), 5000).__getitem__
 
     def tokens(self, extract: Extract) -> Tokens:
         """Return the message's tokens, sorted, so that each group is a stretch, and once each."""
@@ -63,7 +68,7 @@ class Tokenizer:
         tokens = np.concatenate(groups)
         tokens *= _MIX
         tokens >>= _SHIFT
-        tokens ^= _SALTS.repeat([len(group) for group in groups])
+        tokens ^= _SALTS.repeat(list(map(len, groups)))
         tokens.sort()
         is_first = np.empty(len(tokens), bool)
         is_first[:1] = True
@@ -73,7 +78,7 @@ class Tokenizer:
     def features(self, extract: Extract) -> Iterator[Feature]:
         """Name the tokens. A token that occurs twice in the message is named twice."""
         read = self.vocabulary.read(prose_of(extract), MAX_CHUNKS)[:MAX_WORDS]
-        words, opening, pairs, _, style, subject, source = (
+        words, opening, pairs, _, style, subject, sender = (
             _slotted(numbers, group)
             for numbers, group in zip(self._numbers(extract), Group, strict=True)
         )
@@ -84,17 +89,20 @@ class Tokenizer:
             yield Feature("pair", stems, spellings, pairs[at : at + 1])
         fields, lines, _ = self._read_headers(extract)
         names = [name for line in lines for name in _header_words(line.decode())]
-        for name in names + facts_of(extract, fields, self._trusted_ids):
+        names += order_facts(fields) + facts_of(extract, self._trusted_ids)
+        for name in names + [fact for host in extract.links for fact in link_facts(host)]:
             yield Feature("header", name, name, _slotted(_array(number_of(name)), Group.HEADER))
         start = 0
         for line in lines:
             end = start + len(line) + 1
             yield Feature("style", line.decode(), line.decode(), style[start:end])
             start = end
-        yield Feature(
-            "style", f"Subject: {extract.subject}", f"Subject: {extract.subject}", subject
-        )
-        yield Feature("style", "(the start of the body)", "(the start of the body)", source)
+        for group, text, tokens in (
+            ("subject", _headline(extract), subject),
+            ("sender", _sender(extract), sender),
+        ):
+            if len(tokens):
+                yield Feature(group, text, text, tokens)
 
     def word_tokens(self, text: str) -> Tokens:
         """Return a token for each word of the text, repeats included."""
@@ -103,20 +111,20 @@ class Tokenizer:
     def _numbers(self, extract: Extract) -> tuple[Tokens, ...]:
         words = _array(self.vocabulary.numbers(prose_of(extract), MAX_CHUNKS))[:MAX_WORDS]
         fields, lines, header_words = self._read_headers(extract)
-        facts = facts_of(extract, fields, self._trusted_ids)
+        facts = _number_all(facts_of(extract, self._trusted_ids)), self._number_order(fields)
         return (
             words,
             words[:OPENING_WORDS],
             words[:-1] * _PAIR_MIX + words[1:],
-            _array(b"".join([*header_words, *map(self._number_fact, facts)])),
+            _array(b"".join([*header_words, *facts, *map(self._number_link, extract.links)])),
             _runs(b"\n".join(lines)[:MAX_HEADER_BYTES]),
-            _runs(extract.subject[:200].encode()),
-            _runs((extract.source or extract.text.encode())[:MAX_SOURCE_BYTES]),
+            _runs(_headline(extract).encode()),
+            _runs(_sender(extract).encode()),
         )
 
     def _read_headers(
         self, extract: Extract
-    ) -> tuple[Sequence[str], Sequence[bytes], Sequence[bytes]]:
+    ) -> tuple[tuple[str, ...], Sequence[bytes], Sequence[bytes]]:
         if not extract.headers:
             return (), (), ()
         read = map(self._read_line, extract.headers.split("\n"))
@@ -128,26 +136,41 @@ def prose_of(extract: Extract) -> str:
     return f"{extract.subject} {extract.text}"
 
 
+def _headline(extract: Extract) -> str:
+    """A text without headers, such as a CSV row, is its own subject."""
+    return (extract.subject if extract.headers else extract.text)[:MAX_VALUE_CHARS]
+
+
+def _sender(extract: Extract) -> str:
+    return steady_value("from", extract.sender)
+
+
 def _read_line(line: str) -> tuple[str, bytes, bytes]:
     """Return a header's name, its steady form, and the numbers of its words."""
     name, _, value = line.partition(": ")
-    steady = f"{name}: {steady_value(name.lower(), value)}"
-    return name, steady.encode(), b"".join(map(number_of, _header_words(steady)))
+    field = name.lower()
+    value = steady_value(field, value)
+    # A CRC that starts from the prefix's is the CRC of the two together, as `features` names them.
+    words = array("I", map(crc32, chunks(value), repeat(crc32(f"{field}:".encode()))))
+    return name, f"{name}: {value}".encode(), words.tobytes()
 
 
 def _header_words(line: str) -> list[str]:
     name, _, value = line.partition(": ")
-    field = name.lower() + ":"
-    return [field + word.decode() for word in chunks(value)]
+    return [f"{name.lower()}:{word.decode()}" for word in chunks(value)]
+
+
+def _number_all(names: list[str]) -> bytes:
+    return array("I", map(crc32, map(str.encode, names))).tobytes()
 
 
 def _array(numbers: bytes) -> Tokens:
-    return np.frombuffer(numbers, "<u4")
+    return np.frombuffer(numbers, _NUMBER)
 
 
 def _runs(data: bytes) -> Tokens:
     """View every run of four bytes as one number, without copying."""
-    return np.ndarray((max(len(data) - 3, 0),), "<u4", data, 0, (1,))
+    return np.ndarray((max(len(data) - 3, 0),), _LITTLE_ENDIAN, data, 0, (1,))
 
 
 def _slotted(numbers: Tokens, group: Group) -> Tokens:

@@ -1,8 +1,9 @@
 """Turn text into the numbers of its words: stemmed, and without stop words, dates or blobs."""
 
 import re
+import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from zlib import crc32
 
@@ -14,14 +15,11 @@ from nbmilter.errors import SettingsError
 
 MAX_WORD_CHARS = 30
 
-# The English stop list was made for search engines, to which these mean nothing.
-_TELLING = frozenset(
-    """
-    act ad amount beginning best bill billion buy call click computer copy free help home
-    information interest join million new online open order results sell test text web
-    webpage website work
-    """.split()
-)
+# The library's English list has 1,300 entries, "free", "click" and "buy" among them.
+_ENGLISH_STOP_WORDS = """
+    a an and are as at be been being but by for from had has have if in into is it its of on or s
+    such t than that the their them then there these they this those to was were which with
+"""
 # Archives hold old ham and new spam, so a date would be learned as a clue.
 _DATE = (
     r"(?:19|20)\d\d|\d\d?(?:st|nd|rd|th)?|mon|tue|wed|thu|fri|sat|sun"
@@ -34,7 +32,7 @@ _is_noise = re.compile(f"{_DATE}|{_BLOB}", re.ASCII).fullmatch
 
 def number_of(name: str) -> bytes:
     """Return a token's 32-bit number, as bytes, so that a message's can be joined in one call."""
-    return crc32(name.encode()).to_bytes(4, "little")
+    return crc32(name.encode()).to_bytes(4, sys.byteorder)
 
 
 class Vocabulary:
@@ -58,9 +56,7 @@ class Vocabulary:
 
     @cached_property
     def _stop_words(self) -> set[str]:
-        import stopwordsiso  # Slow to import, and commands that read no mail do without it.
-
-        return stopwordsiso.stopwords(self._languages) - _TELLING
+        return {word for language in self._languages for word in _stop_words_of(language)}
 
     def _number_chunk(self, chunk: bytes) -> bytes:
         if chunk.isascii():
@@ -78,13 +74,27 @@ class Vocabulary:
         if word in self._stop_words or _is_noise(word):
             return ""
         stem = self._shortest_stem(word)
-        plain = without_accents(stem)
-        return stem if plain == stem else self._shortest_stem(plain)
+        if stem.isascii() or (plain := without_accents(stem)) == stem:
+            return stem
+        return self._shortest_stem(plain)
 
     def _shortest_stem(self, word: str) -> str:
         """A word's language is not known, but another language's stemmer seldom cuts as much."""
+        shortest = word
         with self._stemming:
-            return min([it.stemWord(word) for it in self._stemmers] or [word], key=len)
+            for stemmer in self._stemmers:
+                stem = stemmer.stemWord(word)
+                if len(stem) <= len(shortest):
+                    shortest = stem
+        return shortest
+
+
+def _stop_words_of(language: str) -> Iterable[str]:
+    if language == "en":
+        return _ENGLISH_STOP_WORDS.split()
+    import stopwordsiso  # Takes longer to import than a hundred messages take to score.
+
+    return stopwordsiso.stopwords(language)
 
 
 def _stemmer_for(language: str) -> "Stemmer.Stemmer | None":
@@ -92,9 +102,7 @@ def _stemmer_for(language: str) -> "Stemmer.Stemmer | None":
         try:
             return Stemmer.Stemmer(language, 0)
         except KeyError:
-            import stopwordsiso
-
-            if stopwordsiso.has_lang(language):
+            if _stop_words_of(language):
                 return None
     raise SettingsError(
         f"classifier.languages: no stemmer or stop words for {language!r}; "

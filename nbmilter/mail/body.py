@@ -10,7 +10,6 @@ from nbmilter.mail.mime import Text
 
 MAX_TEXT_CHARS = 10_000
 MAX_HIDDEN_CHARS = 1000
-MAX_SOURCE_BYTES = 1500
 MAX_LINKS = 20
 MAX_HTML_PARTS = 3
 
@@ -22,7 +21,6 @@ class Body(NamedTuple):
     text: str
     hidden: str
     links: list[str]
-    source: bytes
 
 
 def read_body(texts: Sequence[Text]) -> Body:
@@ -42,7 +40,6 @@ def read_body(texts: Sequence[Text]) -> Body:
         text=_squeeze(visible, MAX_TEXT_CHARS),
         hidden=_squeeze(hidden, MAX_HIDDEN_CHARS),
         links=links,
-        source=texts[0].data[:MAX_SOURCE_BYTES] if texts else b"",
     )
 
 

@@ -33,8 +33,6 @@ class Extract(msgspec.Struct, omit_defaults=True):
     """The content type of each part, with the charset and the encoding of a text."""
     filenames: list[str] = []
     defects: list[str] = []
-    source: bytes = b""
-    """The start of the first text as it was written, in its own charset and with its markup."""
 
 
 def extract_message(raw: bytes) -> Extract:
@@ -54,7 +52,6 @@ def extract_message(raw: bytes) -> Extract:
         parts=mime.parts,
         filenames=mime.filenames,
         defects=mime.defects,
-        source=body.source,
     )
 
 

@@ -22,9 +22,11 @@ _KEPT = frozenset(
     mime-version content-type content-transfer-encoding content-disposition content-language
     content-class user-agent x-mailer x-mimeole x-priority x-msmail-priority importance
     precedence auto-submitted errors-to mail-followup-to disposition-notification-to
-    list-id list-post list-unsubscribe list-unsubscribe-post mailing-list x-mailing-list
+    list-id list-post list-unsubscribe list-unsubscribe-post list-help list-subscribe
+    list-archive mailing-list x-mailing-list resent-from x-complaints-to thread-index
+    x-ms-has-attach x-enigmail-version x-library
     x-beenthere x-mailman-version x-originating-ip x-sender x-accept-language
-    x-php-originating-script thread-topic x-loop priority dkim-signature authentication-results
+    x-php-originating-script x-loop priority dkim-signature authentication-results
     """.split()
 )
 
@@ -32,11 +34,10 @@ _FIELD = re.compile(rb"([!-9;-~]++)[ \t]*+:(.*+(?:\n[ \t].*+)*+)\n?")
 _FIELDS = re.compile(rb"(?:[!-9;-~]++[ \t]*+:.*+(?:\n[ \t].*+)*+\n?)*+")
 _SIGNING_DOMAIN = re.compile(r"(?:^|;)\s*d\s*=\s*([\w.-]+)")
 _SUBJECT_TAG = re.compile(
-    r"""(?ix)
-    [\[{(<*]{1,8} \s? (?:(?:possible|probable|probably|suspected|likely|maybe)[ _-])?
-    (?:spam|junk|bulk|phish(?:ing)?|suspicious|virus|external|ext) \b
+    r"""(?x)
+    [\[{(<*]{1,8}+ \s? (?i: (?:(?:possible|probable|probably|suspected|likely|maybe)[ _-])?
+    (?:spam|junk|bulk|phish(?:ing)?|suspicious|virus|external|ext)) \b
     [^\]})>*]{0,24} [\]})>*]{1,8} :? \s*
-    | ^ (?:spam|junk) : \s*
     """
 )
 
@@ -91,10 +92,12 @@ def read_headers(decoded: dict[str, list[str]]) -> Headers:
         if key == "dkim-signature":
             value = " ".join(_SIGNING_DOMAIN.findall(";".join(values)))
         elif key == "subject":
-            value = _SUBJECT_TAG.sub("", values[0][:MAX_VALUE_CHARS])
+            value = _SUBJECT_TAG.sub("", values[0][:MAX_VALUE_CHARS]).removeprefix("SPAM:")
         else:
             value = values[0]
-        value = " ".join(value[:MAX_VALUE_CHARS].split())
+        value = value[:MAX_VALUE_CHARS].strip()
+        if not value.isprintable():
+            value = " ".join(value.split())
         first.setdefault(key, value)
         lines.append(f"{name}: {value}")
     return Headers(

@@ -13,14 +13,18 @@ MAX_TAGS = 4000
 MAX_HIDDEN_ELEMENTS = 300
 # The HTML standard has unclosed formatting elements copied into each later paragraph, which is
 # quadratic. In a document with more tags than this they become spans, which are not copied.
-MANY_TAGS = 600
+MANY_TAGS = 1000
 
 _FORMATTING = r"(?i:a|b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u)(?=[\s/>])"
 _FORMATTING_START = re.compile(f"<{_FORMATTING}")
 _FORMATTING_END = re.compile(f"</{_FORMATTING}")
 _FIRST_TAGS = re.compile(f"(?:[^<]*+<){{{MAX_TAGS}}}")
-# Only these end a word: "vi<b></b>agra" reads as one.
-_BREAK = re.compile(r"<(?=/?(?i:br|p|div|t[dh]|li|h[1-6r]|d[dt]|blockquote|center|option)\b)")
+# Only blocks end a word: "vi<b></b>agra" reads as one. They are known by their first letters,
+# spelled out in both cases because that is twice as fast as ignoring case.
+_BREAK = re.compile(
+    r"<(?<!\s<)(?=[Bb][RrLl]|/?[Pp][\s>Rr]|/?[Dd][IiDdTt]|[Tt][DdHh]|/[Tt][Aa]|[Ll][Ii]"
+    r"|/?[Hh][1-6Rr]|/?[Cc][Ee]|/[OoUuBb][Ll])"
+)
 _UNREAD = ["head", "script", "style"]
 
 _WHITE = r"(?:white|#?f[a-f]f[a-f]f[a-f]|#fff|rgb\(255, ?255, ?255\))(?!\w)"

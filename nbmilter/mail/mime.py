@@ -2,6 +2,8 @@
 
 import binascii
 import re
+from collections.abc import Callable
+from functools import lru_cache
 from typing import NamedTuple
 
 import webencodings
@@ -17,8 +19,9 @@ MAX_ATTACHED_MESSAGES = 10
 
 # The parser gives up on a part with one bad base64 character and drops 8-bit bytes from
 # quoted-printable. With this header renamed it hands over parts undecoded, for binascii to read.
-_ENCODING_HEADER = re.compile(rb"-[Ee][Nn][Cc][Oo][Dd][Ii][Nn][Gg]:")
-_MASK = b"-Encodinq:"
+_ENCODING_HEADER = re.compile(rb"\n[Cc](?i:ontent-transfer-encoding):")
+_MASK = b"\nMasked-Encoding:"
+_UNMASKED = {"Masked-Encoding": "Content-Transfer-Encoding"}
 _ATTACHED_MESSAGE = re.compile(rb"/[Rr][Ff][Cc]822")
 _INDENTED_PART = re.compile(rb"(\n--.*+\n)(?=[ \t])")
 _CHARSET = re.compile(r"""(?:charset\s?=\s?["']?|=\?)([\w.:-]{1,40})""", re.IGNORECASE)
@@ -29,32 +32,39 @@ _BOUNDARY_LINE = re.compile(rb"--(\S{1,70})\n(?=(?i:content-))")
 class Text(NamedTuple):
     is_html: bool
     text: str
-    data: bytes
-    """The same before the charset was applied, which is right even if the label is not."""
+
+
+class _Leaf(NamedTuple):
+    """A text part that has not been decoded, and may never need to be."""
+
+    kind: str
+    charset: str
+    encoding: str
+    content: bytes
 
 
 class Mime:
     """`head` holds well-formed header fields; `content` is anything, with LF line ends."""
 
     def __init__(self, head: bytes, content: bytes) -> None:
-        self.texts: list[Text] = []
-        """The parts that a mail reader shows."""
         self.parts: list[str] = []
         self.filenames: list[str] = []
         self.defects: list[str] = []
-        self._opening = head + content[:2000]
+        self._head, self._content = head, content
         if not head.isascii():
             self.defects.append("8bit-header")
             head = self._decode(head, "").encode()
         content = self._within_limits(content)
         root = self._parse(head, content)
-        self.headers = {name.replace("inq", "ing"): it for name, it in root.headers.items()}
-        self._read(root)
-        if root.content_type.startswith("multipart") and not root.children:
-            self._read_without_boundary(content)
+        self.headers = {_UNMASKED.get(name, name): it for name, it in root.headers.items()}
+        leaves = self._read(root)
+        if len(self.parts) == 1 and root.content_type.startswith("multipart"):
+            leaves = self._read_without_boundary(content)
+        self.texts = [self._text_of(leaf) for leaf in leaves[:MAX_TEXT_PARTS]]
+        """The parts that a mail reader shows."""
 
     def _within_limits(self, content: bytes) -> bytes:
-        if len(content) < 3 * MAX_BOUNDARY_LINES:
+        if len(content) < 10 * MAX_BOUNDARY_LINES:
             return content
         pieces = content.split(b"\n--", MAX_BOUNDARY_LINES)
         if len(pieces) > MAX_BOUNDARY_LINES:
@@ -68,7 +78,7 @@ class Mime:
         return content
 
     def _parse(self, head: bytes, content: bytes) -> PyLazyMimePart:
-        masked = _ENCODING_HEADER.sub(_MASK, b"%b\n%b" % (head, content))
+        masked = _ENCODING_HEADER.sub(_MASK, b"\n%b\n%b" % (head, content))[1:]
         try:
             return parse_email_tree(masked, mode="lazy")
         except ParseError:
@@ -76,53 +86,54 @@ class Mime:
         try:
             return parse_email_tree(_INDENTED_PART.sub(rb"\1\n", masked), mode="lazy")
         except ParseError:
-            flat = _ATTACHED_MESSAGE.sub(b"/flat", head).replace(b"essage/", b"ultipart/")
-            return parse_email_tree(flat + b"\n", mode="lazy")
+            return parse_email_tree(head + b"\n", mode="lazy")
 
-    def _read_without_boundary(self, content: bytes) -> None:
+    def _read_without_boundary(self, content: bytes) -> list[_Leaf]:
         """Go by the boundary that the body uses, if any, in place of the declared one."""
         self.defects.append("missing-boundary")
+        leaves = []
         if used := _BOUNDARY_LINE.search(content, 0, 2000):
             head = b'Content-Type: multipart/mixed; boundary="%b"\n' % used[1]
-            for part in self._parse(head, content).children:
-                self._read(part)
-        if not self.texts:
-            self._keep(content[:MAX_PART_BYTES], "text/plain", "")
+            leaves = self._read(self._parse(head, content))
+        return leaves or [_Leaf("text/plain", "", "", content[:MAX_PART_BYTES])]
 
-    def _read(self, part: PyLazyMimePart) -> None:
+    def _read(self, part: PyLazyMimePart) -> list[_Leaf]:
+        """Note the part and those inside it, and return their texts."""
         if len(self.parts) >= MAX_PARTS:
-            return
+            return []
         kind = part.content_type[:MAX_NAME_CHARS]
         if filename := part.filename:
             self.filenames.append(filename[-MAX_NAME_CHARS:])
         if kind.startswith("text") or "/" not in kind:
-            self._read_text(part, kind)
-            return
+            return self._read_text(part, kind)
         self.parts.append(kind)
-        first = len(self.texts)
-        for child in part.children:
-            self._read(child)
+        leaves = [leaf for child in part.children for leaf in self._read(child)]
         if kind == "multipart/alternative":
             # The plain version is not shown, which makes it the cheapest place for padding.
-            versions = self.texts[first:]
-            self.texts[first:] = [text for text in versions if text.is_html] or versions
+            return [leaf for leaf in leaves if leaf.kind == "text/html"] or leaves
+        return leaves
 
-    def _read_text(self, part: PyLazyMimePart, kind: str) -> None:
-        headers = {name.lower(): values[0] for name, values in part.headers.items()}
-        encoding = headers.get("content-transfer-encodinq", "").strip().lower()[:20]
-        charset = _named_charset(headers.get("content-type", ""))
+    def _read_text(self, part: PyLazyMimePart, kind: str) -> list[_Leaf]:
+        charset = encoding = ""
+        for name, values in part.headers.items():
+            if (field := name.lower()) == "content-type":
+                charset = _named_charset(values[0])
+            elif field == "masked-encoding":
+                encoding = values[0].strip().lower()[:20]
         self.parts.append(f"{kind} {charset} {encoding}".rstrip())
-        if len(self.texts) >= MAX_TEXT_PARTS:
-            return
-        data = (part.content or b"")[:MAX_PART_BYTES]
-        if encoding == "quoted-printable":
+        content = (part.content or b"")[:MAX_PART_BYTES].rstrip()
+        return [_Leaf(kind, charset, encoding, content)] if content else []
+
+    def _text_of(self, leaf: _Leaf) -> Text:
+        data = leaf.content
+        if leaf.encoding == "quoted-printable":
             data = binascii.a2b_qp(data)
-        elif encoding == "base64":
+        elif leaf.encoding == "base64":
             data = self._from_base64(data)
-        self._keep(data, kind, charset)
+        return Text(leaf.kind == "text/html", self._decode(data, leaf.charset))
 
     def _from_base64(self, data: bytes) -> bytes:
-        """Decode the leading lines that are base64, and take the rest, a list's footer say, as is."""
+        """Decode the leading lines that are base64. The rest, say a list's footer, stays as is."""
         valid = _BASE64_LINES.match(data)
         end = valid.end() if valid else 0
         if end < len(data):
@@ -135,15 +146,19 @@ class Mime:
             decoded = binascii.a2b_base64(data[:end] + b"A==")
         return decoded.replace(b"\r\n", b"\n") + data[end:]
 
-    def _keep(self, data: bytes, kind: str, charset: str) -> None:
-        if data := data.strip(b"\n "):
-            self.texts.append(Text(kind == "text/html", self._decode(data, charset), data))
-
     def _decode(self, data: bytes, charset: str) -> str:
         """Without a label of its own, a text takes the first that the message gives anywhere."""
-        label = charset or (not data.isascii() and _named_charset(self._opening.decode("latin-1")))
-        text: str = webencodings.decode(data, webencodings.lookup(label or "") or "utf-8")[0]
-        return text
+        if not (charset or data.isascii()):
+            charset = _named_charset((self._head + self._content[:2000]).decode("latin-1"))
+        return _decoder_for(charset)(data, "replace")[0]
+
+
+@lru_cache(maxsize=256)
+def _decoder_for(charset: str) -> Callable[[bytes, str], tuple[str, int]]:
+    """Read labels as browsers and mail readers do: gb2312 means GBK, and latin-1 Windows-1252."""
+    encoding = webencodings.lookup(charset) or webencodings.UTF8
+    decode: Callable[[bytes, str], tuple[str, int]] = encoding.codec_info.decode
+    return decode
 
 
 def _named_charset(text: str) -> str:

@@ -91,7 +91,7 @@ def learning_curve(results: Sequence[Result]) -> Chart:
                 points += [(start, mistakes.percent), (end, mistakes.percent)]
     return Chart(
         "Learning curve",
-        "The errors in each stretch of the run. Spam that came before the model was ready is missed.",
+        "The errors in each stretch of the run. Until the model is ready, spam is missed.",
         Axis("Messages scored", 0, max(len(results), 7)),
         _percent_axis("Errors", edges[1]),
         [Line("Ham flagged", "ham", flagged), Line("Spam missed", "spam", missed)],

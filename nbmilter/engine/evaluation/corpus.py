@@ -45,7 +45,7 @@ def from_index(index: Path) -> Corpus:
 
 
 def from_folders(spam: Sequence[str], ham: Sequence[str]) -> Corpus:
-    """Mix the two classes evenly, each in its own order, since folders do not say what came first."""
+    """Folders do not say what came first, so mix the classes evenly, each in its own order."""
     if "-" in (*spam, *ham):
         raise InputError("evaluate reads its mail twice, so it cannot use standard input")
     paths = {Label.SPAM: spam, Label.HAM: ham}
