@@ -1,18 +1,24 @@
 """A message as it is safe to show: plain text, with the clues to its score marked."""
 
 import re
+from collections import defaultdict
+from collections.abc import Sequence
+from heapq import nlargest
 from typing import NamedTuple
 
+from nbmilter.bayes.words import Vocabulary
 from nbmilter.engine.filter import Filter
+from nbmilter.mail.body import MAX_TEXT_CHARS
 from nbmilter.mail.extract import Extract
 from nbmilter.mail.wire import header_length
 from nbmilter.records import Clue
 from nbmilter.web.rendering import printable_lines
 
-_CLUES_LISTED = 12
+_CLUES_LISTED = 10
 _HEADER_BYTES_SHOWN = 64 * 1024
-_BLANK_LINES = re.compile(r"\n\s*\n")
-_WORD = re.compile(r"([\w$%]+)")
+_WORDS_MARKED = 20
+# Soft hyphens and zero-width characters are put inside words to disguise them.
+_WORD = re.compile(r"((?:[^\W_]|[$%\u00ad\u0300-\u036f\u200b-\u200d])+)")
 
 
 class Span(NamedTuple):
@@ -24,18 +30,23 @@ class Reading(NamedTuple):
     extract: Extract
     subject: list[Span]
     text: list[Span]
-    spam_clues: list[Clue]
-    ham_clues: list[Clue]
+    is_cut: bool
+    spam_clues: Sequence[Clue] = ()
+    ham_clues: Sequence[Clue] = ()
 
 
 def read(extract: Extract, filter: Filter | None) -> Reading:
     """Without a filter there are no clues, which would tell a recipient about others' mail."""
-    clues = filter.clues(extract) if filter else []
-    text = _BLANK_LINES.sub("\n\n", printable_lines(extract.text)).strip()
+    is_cut = len(extract.text) >= MAX_TEXT_CHARS
+    if filter is None:
+        return Reading(extract, _unmarked(extract.subject), _unmarked(extract.text), is_cut)
+    clues = _merged(filter.clues(extract))
+    marker = _Marker(filter.model.tokenizer.vocabulary, clues)
     return Reading(
         extract,
-        _marked(printable_lines(extract.subject), clues),
-        _marked(text, clues),
+        marker.spans(extract.subject),
+        marker.spans(extract.text),
+        is_cut,
         [clue for clue in clues if clue.share > 0][:_CLUES_LISTED],
         [clue for clue in clues if clue.share < 0][:_CLUES_LISTED],
     )
@@ -47,6 +58,40 @@ def headers_of(message: bytes) -> str:
     return shown if length <= _HEADER_BYTES_SHOWN else f"{shown}\n[The download has the rest.]"
 
 
-def _marked(text: str, clues: list[Clue]) -> list[Span]:
-    shares = {clue.text.casefold(): clue.share for clue in clues}
-    return [Span(piece, shares.get(piece.casefold(), 0)) for piece in _WORD.split(text) if piece]
+def _merged(clues: list[Clue]) -> list[Clue]:
+    """The model may read one piece of text in two ways, which to a person is one clue."""
+    shares: dict[tuple[str, str], float] = defaultdict(float)
+    for clue in clues:
+        shares[clue.text, clue.group] += clue.share
+    return sorted(
+        (Clue(*key, share) for key, share in shares.items()), key=lambda it: -abs(it.share)
+    )
+
+
+def _unmarked(text: str) -> list[Span]:
+    return [Span(printable_lines(text))] if text else []
+
+
+class _Marker:
+    """Finds the strongest words in a text, however they are inflected or disguised."""
+
+    def __init__(self, vocabulary: Vocabulary, clues: list[Clue]) -> None:
+        self._vocabulary = vocabulary
+        shares: dict[str, float] = defaultdict(float)
+        for clue in clues:
+            stems = self._stems(clue.text) if clue.group in ("word", "pair") else []
+            for stem in stems:
+                shares[stem] += clue.share / len(stems)
+        self._shares = dict(nlargest(_WORDS_MARKED, shares.items(), key=lambda it: abs(it[1])))
+
+    def spans(self, text: str) -> list[Span]:
+        spans = []
+        for piece in filter(None, _WORD.split(text)):
+            # In scripts without spaces, each character is a word.
+            for word in [piece] if len(self._stems(piece)) <= 1 else piece:
+                share = sum(self._shares.get(stem, 0) for stem in self._stems(word))
+                spans.append(Span(printable_lines(word), share))
+        return spans
+
+    def _stems(self, text: str) -> list[str]:
+        return [stem for stem, _ in self._vocabulary.read(text)]

@@ -1,11 +1,14 @@
 """The templates, which escape everything that is put into them, and their formats."""
 
+import re
 import time
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from nbmilter import __version__
 from nbmilter.mail.addresses import printable
+
+_WITHIN_LINES = re.compile(r"[^\n\t]+")
 
 
 def make_templates() -> Environment:
@@ -42,7 +45,7 @@ def percent(rate: float | None) -> str:
 
 def printable_lines(text: str) -> str:
     """Keep line breaks and tabs, and show every other control, such as a right-to-left override."""
-    return "\n".join("\t".join(map(printable, line.split("\t"))) for line in text.splitlines())
+    return _WITHIN_LINES.sub(lambda found: printable(found[0]), text.replace("\r\n", "\n"))
 
 
 def _score(score: float) -> str:

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import os
 import socket
 import threading
 import time
@@ -21,8 +20,6 @@ from nbmilter.web.site import Site
 log = logging.getLogger(__name__)
 
 _THREADS = 8
-# Mail gets the processor first, but not so wholly that we would sit on a database lock.
-_NICENESS = 5
 _LAST_REQUESTS_SECONDS = 5
 _TIDY_SECONDS = 3600
 
@@ -35,7 +32,6 @@ def serve(
     stop: threading.Event,
 ) -> None:
     """Answer on `listener` until `stop` is set."""
-    os.nice(_NICENESS)
     site = Site(settings, trainer, deliver)
     threading.Thread(target=_tidy, args=(site, stop), name="web-tidy", daemon=True).start()
     threads = ThreadPoolExecutor(_THREADS, "web")

@@ -71,5 +71,5 @@ def _templates() -> "Environment":
         lstrip_blocks=True,
     )
     environment.filters["inert"] = _inert
-    environment.filters["moment"] = lambda at: time.strftime("%d %b %H:%M", time.localtime(at))
+    environment.filters["moment"] = lambda at: time.strftime("%-d %b %H:%M", time.localtime(at))
     return environment

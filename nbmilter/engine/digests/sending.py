@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 
 LOCK = "digests"
 _MOST_FAILURES_IN_A_ROW = 5
-_PERMANENT_REPLY = re.compile(r"(?:^|: )5\d\d[ -]")
+_REPLY_CLASS = re.compile(r"(?:^|: )([45])\d\d\b")
 
 
 class Result(StrEnum):
@@ -37,6 +37,17 @@ class Result(StrEnum):
     SENT = "sent"
     DEFERRED = "deferred"  # Its mail waits for the next attempt.
     REFUSED = "refused"  # Its mail goes in the operator's digest.
+    UNCONFIRMED = "unconfirmed"  # It may have arrived, so the same.
+
+
+class _Message(list[bytes | memoryview]):
+    """Notes being read: a failure before that cannot have delivered it."""
+
+    was_read = False
+
+    def __iter__(self) -> Iterator[bytes | memoryview]:
+        self.was_read = True
+        return super().__iter__()
 
 
 class Digest(Struct):
@@ -92,8 +103,9 @@ class Round:
             envelope_path(f"<{letter.sender}>".encode(), utf8),
             [envelope_path(f"<{letter.to}>".encode())],
         )
+        pieces = _Message([message])
         try:
-            problem = "; ".join(deliver(envelope, [message]).values())
+            problem = "; ".join(deliver(envelope, pieces).values())
         except DeliveryError as error:
             problem = str(error) or "not delivered"
         DIGESTS.labels("failed" if problem else "sent").inc()
@@ -102,7 +114,10 @@ class Round:
             self._announcements.confirm(copies)
             return self._digest(reader, copies, Result.SENT)
         log.warning("digest not sent to %s: %s", letter.to, printable(problem))
-        if reader != OPERATOR and _PERMANENT_REPLY.search(problem):
+        reply = _REPLY_CLASS.search(problem)
+        if pieces.was_read and not reply:
+            return self._digest(reader, copies, Result.UNCONFIRMED, problem)
+        if reader != OPERATOR and reply and reply[1] == "5":
             return self._digest(reader, copies, Result.REFUSED, problem)
         self._announcements.give_back(copies)
         return self._digest(reader, copies, Result.DEFERRED, problem)

@@ -20,7 +20,14 @@ _VERDICTS = [("", "Any"), *((verdict, verdict.capitalize()) for verdict in Verdi
 def show_list(visit: Visit) -> web.Response:
     chosen = (visit.text("q"), visit.choice("verdict", list(Verdict)), visit.period_start())
     page = page_of(visit, lambda limit, skip: visit.site.history.find(*chosen, limit, skip))
-    return visit.render("history.html", page=page, verdicts=_VERDICTS, is_filtered=any(chosen))
+    held = visit.site.quarantine.store.get_many([passage.id for passage in page.rows])
+    return visit.render(
+        "history.html",
+        page=page,
+        still_held={it.id for it in held},
+        verdicts=_VERDICTS,
+        is_filtered=any(chosen),
+    )
 
 
 def show_passage(visit: Visit) -> web.Response:

@@ -7,11 +7,19 @@ from typing import NamedTuple
 
 from aiohttp import web
 
+from nbmilter.config.values import DAY
 from nbmilter.engine.status import ERROR_WINDOW_DAYS, read_status
 from nbmilter.records import Action, Label, Verdict
 from nbmilter.store.database import Database
 from nbmilter.store.history import CHARTED_SCORES, HOUR
-from nbmilter.store.web_figures import labels_by_step, traffic_by_hour, traffic_by_score
+from nbmilter.store.imap_state import read_times
+from nbmilter.store.lesson_queries import VoteFilter
+from nbmilter.store.web_figures import (
+    count_votes,
+    labels_by_step,
+    traffic_by_hour,
+    traffic_by_score,
+)
 from nbmilter.web.charts import Chart, Series, bar_chart
 from nbmilter.web.visit import Route, Visit
 
@@ -39,6 +47,14 @@ class Span(NamedTuple):
         return range(self.columns_a_tick // 2, self.columns, self.columns_a_tick)
 
 
+class ImapState(NamedTuple):
+    mailboxes: int
+    late: int
+    last_read: float | None
+    lessons: int  # In the last day.
+
+
+_POLLS_UNTIL_LATE = 3
 SPANS = {
     "24h": Span("24 hours", 24, 1, "%H:%M", 6),
     "7d": Span("7 days", 28, 6, "%a %H:%M", 8),
@@ -69,7 +85,7 @@ def show(visit: Visit) -> web.Response:
         "overview.html",
         period=period,
         spans=SPANS,
-        status=read_status(visit.site.trainer),
+        state=read_status(visit.site.trainer),
         error_days=ERROR_WINDOW_DAYS,
         messages=sum(messages for *_, messages in rows),
         spam=by_verdict[Verdict.SPAM].total(),
@@ -77,7 +93,19 @@ def show(visit: Visit) -> web.Response:
         verdicts=bar_chart(names, _series(_VERDICTS, by_verdict), span.ticks()),
         scores=_score_chart(database, first),
         errors=_error_chart(database),
-        imap=None,
+        imap=_imap_state(visit) if visit.site.settings.imap.is_used else None,
+    )
+
+
+def _imap_state(visit: Visit) -> ImapState:
+    database, now = visit.site.database, time.time()
+    read_at = read_times(database).values()
+    late_before = now - _POLLS_UNTIL_LATE * visit.site.settings.imap.poll_seconds
+    return ImapState(
+        mailboxes=len(read_at),
+        late=sum(at < late_before for at in read_at),
+        last_read=max(read_at, default=None),
+        lessons=count_votes(database, VoteFilter(source="imap", since=now - DAY)),
     )
 
 

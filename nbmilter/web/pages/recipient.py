@@ -5,18 +5,21 @@ from aiohttp import web
 from nbmilter.engine.digests.links import LINK_PATH
 from nbmilter.engine.digests.readers import mailboxes_of
 from nbmilter.mail.extract import extract_message
-from nbmilter.store.held import HeldFilter
+from nbmilter.store.held import HeldFilter, Order
 from nbmilter.web.held_mail import Deed, carry_out, open_message
 from nbmilter.web.paging import page_of
 from nbmilter.web.reading import read
 from nbmilter.web.visit import Access, Route, Visit
 
+_ORDERS: dict[Order, str] = {"lowest": "Least spam-like first", "newest": "Newest first"}
+
 
 def show_list(visit: Visit) -> web.Response:
     chosen = HeldFilter(visit.text("q"), _mailboxes(visit))
     store = visit.site.quarantine.store
-    page = page_of(visit, lambda limit, skip: store.find(chosen, "lowest", limit, skip))
-    return visit.render("recipient_list.html", page=page, home=_home(visit))
+    order = visit.choice("order", _ORDERS) or "lowest"
+    page = page_of(visit, lambda limit, skip: store.find(chosen, order, limit, skip))
+    return visit.render("recipient_list.html", page=page, orders=_ORDERS, home=_home(visit))
 
 
 def show_message(visit: Visit) -> web.Response:
