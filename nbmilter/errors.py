@@ -23,3 +23,11 @@ class DeliveryError(NbmilterError):
 
 class StoreUnreachableError(StoreError):
     """The database server is down or silent. Mail flows on without it."""
+
+
+class NewerSchemaError(StoreError):
+    """A later release has migrated the database."""
+
+
+class PeerError(Exception):
+    """The other end of a connection broke its protocol."""

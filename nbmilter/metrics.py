@@ -28,6 +28,8 @@ QUARANTINE_FAILURES = Counter(
 HISTORY_DROPPED = Counter("nbmilter_history_dropped", "Verdicts that the history had no room for.")
 RESTARTS = Counter("nbmilter_process_restarts", "Processes that died and were replaced.", ["role"])
 
+WORKERS = _state("workers", "Workers that take mail.")
+SETTINGS_CURRENT = _state("settings_current", "0 if the last reload was refused.")
 MODEL_READY = _state("model_ready", "1 once the model has enough lessons to flag mail.")
 LESSONS = _state("lessons", "Lessons in the ledger.", "label")
 LAST_LESSON = _state("last_lesson_timestamp_seconds", "When the newest lesson was taught.")

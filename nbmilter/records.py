@@ -1,6 +1,7 @@
 """The small values that every layer passes around."""
 
 from enum import IntEnum, StrEnum
+from typing import Literal
 
 from msgspec import Struct
 
@@ -97,3 +98,12 @@ class SenderRule(Struct, frozen=True):
     scope: str
     allow: bool
     unauthenticated: bool = False
+
+
+class Finding(Struct, frozen=True):
+    """One result of `doctor`."""
+
+    level: Literal["ok", "warn", "fail"]
+    topic: str
+    text: str
+    fix: str = ""

@@ -13,7 +13,7 @@ from nbmilter.errors import NbmilterError
 
 # Each command's module and summary, so that --help need not import them all.
 _COMMANDS = {
-    "demo": ("demo", "Run the daemon on sample mail and show what it does."),
+    "demo": ("demo.command", "Run the daemon on sample mail and show what it does."),
     "serve": ("serve", "Run the daemon."),
     "doctor": ("doctor", "Check the installation."),
     "status": ("status", "Show what the model knows."),

@@ -11,7 +11,7 @@ from nbmilter.config.doors import MilterSettings, SmtpSettings
 from nbmilter.config.imap import ImapSettings
 from nbmilter.config.policy import PolicySettings, address_or_domain
 from nbmilter.config.values import Address, Count, Days, Section, about
-from nbmilter.config.web import WebSettings
+from nbmilter.config.web import DigestSettings, WebSettings
 
 SYSTEM_STATE_DIR = Path("/var/lib/nbmilter")
 
@@ -106,6 +106,7 @@ class Settings(Section, frozen=True):
     history: Annotated[HistorySettings, about("Recent verdicts.")] = HistorySettings()
     imap: Annotated[ImapSettings, about("Learning from IMAP folders.")] = ImapSettings()
     web: Annotated[WebSettings, about("The web page, off unless set.")] = WebSettings()
+    digest: Annotated[DigestSettings, about("Mail that lists held mail.")] = DigestSettings()
     metrics: Annotated[MetricsSettings, about("Prometheus and health checks.")] = MetricsSettings()
     log: Annotated[LogSettings, about("The daemon's log.")] = LogSettings()
 

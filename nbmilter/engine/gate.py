@@ -17,6 +17,7 @@ from nbmilter.errors import StoreError, StoreUnreachableError
 from nbmilter.mail.extract import pack
 from nbmilter.mail.identity import message_identity
 from nbmilter.mail.stamp import Header, stamp_message
+from nbmilter.mail.wire import to_crlf
 from nbmilter.records import Action, Envelope, EnvelopePath, Verdict
 from nbmilter.store.database import Database
 from nbmilter.store.held import Held, HeldStore
@@ -43,10 +44,6 @@ class Case(Struct):
     identity: bytes
     action: Action
     held: list[EnvelopePath]
-
-    def forwarded_recipients(self) -> list[EnvelopePath]:
-        held = set(self.held)
-        return [path for path in self.envelope.recipients if path not in held]
 
     def forward_to_all(self) -> None:
         self.judgement.disposal = Disposal(forwarding(self.judgement.disposal.ruling))
@@ -190,7 +187,7 @@ class Gate:
 
     def _write(self, case: Case, recipients: list[EnvelopePath]) -> None:
         judgement, envelope = case.judgement, case.envelope
-        message = b"".join(stamp_message(case.message, []))
+        message = b"".join(stamp_message(to_crlf(case.message), []))
         held = Held(
             judgement.id,
             judgement.time,

@@ -49,9 +49,10 @@ class Indexer:
             return state
 
     def verify(self) -> None:
-        """Have the next catch-up check every byte of the index."""
+        """Check every byte of the index. If it is damaged, the next catch-up rebuilds it."""
         with self.lock():
-            self._index = None
+            if self._index and self._index.is_at(self.path) and not self._index.table.is_intact():
+                self._index = None
 
     def bring_to(self, state: LedgerState) -> Index:
         """Needs the lock, and the transaction in which `state` was read."""

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from nbmilter import __version__
-from nbmilter.errors import StoreError
+from nbmilter.errors import NewerSchemaError
 
 if TYPE_CHECKING:
     from nbmilter.store.database import Database
@@ -35,7 +35,7 @@ def _stored_version(database: "Database") -> int:
         return 0
     version: int = database.value("SELECT version FROM schema_version")
     if version > SCHEMA_VERSION:
-        raise StoreError(
+        raise NewerSchemaError(
             f"the database has schema version {version}, but nbmilter {__version__} knows only "
             f"version {SCHEMA_VERSION}; upgrade nbmilter or restore a back-up"
         )

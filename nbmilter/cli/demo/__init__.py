@@ -1,0 +1,1 @@
+"""`demo`, and the invented mail that it runs on."""

@@ -1,0 +1,135 @@
+"""A forked process of the daemon, as the supervisor sees it and as it sees itself."""
+
+import logging
+import os
+import signal
+import socket
+import ssl
+import threading
+import time
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import NoReturn
+
+from nbmilter.config.settings import Settings
+from nbmilter.daemon.metric_files import write_as
+from nbmilter.errors import NbmilterError
+
+log = logging.getLogger(__name__)
+
+HANDLED_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+_STOP, _RETIRE = b"s", b"r"
+
+
+@dataclass(frozen=True)
+class Orders:
+    """What one crew of processes works by. A replacement gets the same, certificate included."""
+
+    settings: Settings
+    sockets: dict[str, socket.socket]
+    tls: ssl.SSLContext | None
+
+
+@dataclass
+class Duty:
+    """What a child is given. `stop` is set when it is told to, or when the supervisor dies."""
+
+    settings: Settings
+    sockets: dict[str, socket.socket]
+    tls: ssl.SSLContext | None
+    line: socket.socket
+    stop: threading.Event = field(default_factory=threading.Event)
+    is_replaced: bool = False  # Others have taken over, so there is no hurry to go.
+
+    def report_alive(self) -> None:
+        """The first report says that the child is ready."""
+        with suppress(OSError):
+            self.line.send(b".", socket.MSG_DONTWAIT)
+
+
+@dataclass(frozen=True)
+class Role:
+    name: str
+    run: Callable[[Duty], None]
+    listeners: tuple[str, ...] = ()
+    keeps_reporting: bool = False  # Silence means that it hangs.
+
+
+class Child:
+    def __init__(
+        self,
+        role: Role,
+        name: str,
+        orders: Orders,
+        parents_own: Iterable[socket.socket],
+    ) -> None:
+        self.role = role
+        self.name = name
+        self.is_ready = False
+        self.dismissed_at: float | None = None
+        self.started_at = self.heard_at = time.monotonic()
+        self.line, their_end = socket.socketpair()
+        own = {door: it for door, it in orders.sockets.items() if door in role.listeners}
+        signal.pthread_sigmask(signal.SIG_BLOCK, HANDLED_SIGNALS)
+        try:
+            self.pid = os.fork()
+            if self.pid == 0:
+                unused = [it for it in (self.line, *parents_own) if it not in own.values()]
+                _live(role, name, Duty(orders.settings, own, orders.tls, their_end), unused)
+        finally:
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, HANDLED_SIGNALS)
+            their_end.close()
+
+    def listen(self) -> None:
+        with suppress(OSError):
+            if self.line.recv(4096, socket.MSG_DONTWAIT):
+                self.is_ready, self.heard_at = True, time.monotonic()
+
+    def dismiss(self, *, is_replaced: bool) -> None:
+        self.dismissed_at = self.dismissed_at or time.monotonic()
+        with suppress(OSError):
+            self.line.send(_RETIRE if is_replaced else _STOP, socket.MSG_DONTWAIT)
+
+    def kill(self) -> None:
+        os.kill(self.pid, signal.SIGKILL)
+
+    def exit_code(self) -> int | None:
+        """Reap the process if it has ended. A negative code is the signal that ended it."""
+        pid, status = os.waitpid(self.pid, os.WNOHANG)
+        return os.waitstatus_to_exitcode(status) if pid else None
+
+
+def _live(role: Role, name: str, duty: Duty, unused: list[socket.socket]) -> NoReturn:
+    code = 1
+    try:
+        signal.set_wakeup_fd(-1)
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        # A terminal signals the whole group; the supervisor decides what follows.
+        signal.signal(signal.SIGINT, lambda *_: None)
+        signal.signal(signal.SIGHUP, lambda *_: None)
+        signal.signal(signal.SIGTERM, lambda *_: duty.line.shutdown(socket.SHUT_RD))
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, HANDLED_SIGNALS)
+        for inherited in unused:
+            inherited.close()
+        write_as(name)
+        threading.Thread(target=_obey, args=(duty,), daemon=True).start()
+        role.run(duty)
+        code = 0
+    except NbmilterError as error:
+        log.error("%s: %s", name, error)
+    except BaseException:
+        log.exception("%s failed", name)
+    finally:
+        # Threads that hang on a silent server must not keep the process, nor may the
+        # supervisor's clean-up run here.
+        os._exit(code)
+
+
+def _obey(duty: Duty) -> None:
+    with suppress(OSError):
+        while duty.line.recv(1) == _RETIRE:
+            duty.is_replaced = True
+            duty.stop.set()
+    duty.is_replaced = False
+    duty.stop.set()

@@ -1,0 +1,183 @@
+"""The supervisor: binds the sockets, forks the other processes and replaces those that die.
+
+It has no threads, so forking is safe. A reload starts a whole new crew on the same sockets and
+retires the old one only when the new one is ready, so bad settings leave the old ones running.
+"""
+
+import logging
+import resource
+import select
+import signal
+import socket
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import count
+
+from prometheus_client.multiprocess import mark_process_dead
+
+from nbmilter import __version__, metrics
+from nbmilter.config.settings import Settings
+from nbmilter.daemon import systemd
+from nbmilter.daemon.child import HANDLED_SIGNALS, Child, Orders, Role
+from nbmilter.daemon.listeners import Listeners, wanted_addresses
+from nbmilter.daemon.logs import configure_logging
+from nbmilter.daemon.preflight import preflight
+from nbmilter.daemon.roles import KEEPER, MONITOR, WORKER, roles_for
+from nbmilter.daemon.worker import FINISH_SECONDS, LINGER_SECONDS
+from nbmilter.errors import NbmilterError, SettingsError
+from nbmilter.files import file_lock
+
+log = logging.getLogger(__name__)
+
+# Senders wait in the backlog meanwhile. Postfix gives a milter 30 seconds.
+_INDEX_SECONDS_AT_START = 15
+_INDEX_SECONDS_AT_RELOAD = 300
+_START_SECONDS = 60
+_HANGING_SECONDS = 90
+_SHORTEST_LIFE_SECONDS = 1
+
+
+@dataclass(eq=False)
+class _Crew:
+    orders: Orders
+    children: list[Child] = field(default_factory=list)
+    vacancies: list[tuple[float, Role]] = field(default_factory=list)
+
+
+class Supervisor:
+    def __init__(self, load_settings: Callable[[], Settings]) -> None:
+        self._load_settings = load_settings
+        self._listeners = Listeners()
+        self._crew: _Crew | None = None
+        self._crews: list[_Crew] = []
+        self._signals: set[int] = set()
+        self._alarm, self._alarm_bell = socket.socketpair()
+        self._watchdog_seconds = systemd.watchdog_seconds()
+        self._watchdog_at = 0.0
+
+    def run(self) -> None:
+        settings = self._load_settings()
+        configure_logging(settings.log.format)
+        most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+        self._alarm_bell.setblocking(False)
+        signal.set_wakeup_fd(self._alarm_bell.fileno())
+        for number in (*HANDLED_SIGNALS, signal.SIGCHLD):
+            signal.signal(number, lambda number, _: self._signals.add(number))
+        with file_lock(settings.state_dir / "daemon.lock", shared=True):
+            try:
+                self._start(settings, _INDEX_SECONDS_AT_START)
+                while not self._must_stop():
+                    if signal.SIGHUP in self._signals:
+                        self._signals.discard(signal.SIGHUP)
+                        self._reload()
+                    else:
+                        self._tend()
+            finally:
+                self._stop()
+
+    def _must_stop(self) -> bool:
+        return bool(self._signals & {signal.SIGTERM, signal.SIGINT})
+
+    def _start(self, settings: Settings, index_seconds: float) -> None:
+        tls = preflight(settings)
+        crew = _Crew(Orders(settings, self._listeners.open(settings), tls))
+        self._crews.append(crew)
+        if settings.metrics.listen:
+            self._hire(crew, MONITOR)
+        self._hire(crew, KEEPER)
+        self._await_readiness(crew, index_seconds)
+        for role in roles_for(settings):
+            self._hire(crew, role)
+        self._await_readiness(crew, _START_SECONDS, but_for=KEEPER)
+        self._crew = crew
+        metrics.SETTINGS_CURRENT.set(1)
+        configure_logging(settings.log.format)
+        listening = ", ".join(f"{name} on {at}" for name, at in wanted_addresses(settings).items())
+        log.info("nbmilter %s is serving %s", __version__, listening)
+        systemd.notify("READY=1")
+
+    def _await_readiness(self, crew: _Crew, seconds: float, but_for: Role | None = None) -> None:
+        deadline = time.monotonic() + seconds
+        while not (self._must_stop() or time.monotonic() > deadline):
+            if all(child.is_ready or child.role is but_for for child in crew.children):
+                return
+            self._tend()
+            if crew.vacancies:
+                raise SettingsError("a process failed as it started; the lines above say why")
+
+    def _reload(self) -> None:
+        systemd.notify_reloading()
+        try:
+            self._start(self._load_settings(), _INDEX_SECONDS_AT_RELOAD)
+        except (NbmilterError, OSError) as error:
+            log.error("not reloaded, the old settings stay: %s", error)
+            metrics.SETTINGS_CURRENT.set(0)
+            systemd.notify("READY=1")
+        self._dismiss_others()
+
+    def _stop(self) -> None:
+        systemd.notify("STOPPING=1")
+        self._crew = None
+        self._dismiss_others()
+        while self._crews:
+            self._tend()
+
+    def _dismiss_others(self) -> None:
+        self._listeners.keep_only(self._crew.orders.sockets if self._crew else {})
+        for crew in self._crews:
+            if crew is not self._crew:
+                for child in crew.children:
+                    child.dismiss(is_replaced=self._crew is not None)
+
+    def _children(self) -> list[Child]:
+        return [child for crew in self._crews for child in crew.children]
+
+    def _hire(self, crew: _Crew, role: Role) -> None:
+        children = self._children()
+        taken = {child.name for child in children}
+        name = next(name for n in count(1) if (name := f"{role.name}{n}") not in taken)
+        own = [self._alarm, self._alarm_bell, *self._listeners.all(), *(c.line for c in children)]
+        crew.children.append(Child(role, name, crew.orders, own))
+
+    def _tend(self) -> None:
+        """Wait a moment for news, and act on it."""
+        lines = [self._alarm, *(child.line for child in self._children())]
+        if self._alarm in select.select(lines, [], [], min(self._watchdog_seconds or 1, 0.25))[0]:
+            self._alarm.recv(4096)
+        now = time.monotonic()
+        if self._watchdog_seconds and now >= self._watchdog_at:
+            self._watchdog_at = now + self._watchdog_seconds / 2
+            systemd.notify("WATCHDOG=1")
+        for crew in self._crews:
+            for child in list(crew.children):
+                self._look_after(crew, child, now)
+        self._crews = [crew for crew in self._crews if crew.children or crew is self._crew]
+        if crew_at_work := self._crew:
+            for vacancy in [it for it in crew_at_work.vacancies if it[0] <= now]:
+                with suppress(OSError):  # Out of memory or processes: try again next time.
+                    self._hire(crew_at_work, vacancy[1])
+                    crew_at_work.vacancies.remove(vacancy)
+        serving = [c for c in self._children() if c.is_ready and c.dismissed_at is None]
+        metrics.WORKERS.set(sum(child.role is WORKER for child in serving))
+
+    def _look_after(self, crew: _Crew, child: Child, now: float) -> None:
+        child.listen()
+        code = child.exit_code()
+        if code is not None:
+            crew.children.remove(child)
+            child.line.close()
+            mark_process_dead(child.name)  # type: ignore[no-untyped-call]
+            if child.dismissed_at is None:
+                ending = f"by signal {-code}" if code < 0 else f"with status {code}"
+                log.error("%s (pid %d) ended %s", child.name, child.pid, ending)
+                metrics.RESTARTS.labels(child.role.name).inc()
+                crew.vacancies.append((child.started_at + _SHORTEST_LIFE_SECONDS, child.role))
+        elif child.dismissed_at is not None:
+            if now > child.dismissed_at + LINGER_SECONDS + FINISH_SECONDS + 5:
+                child.kill()
+        elif child.role.keeps_reporting and now > child.heard_at + _HANGING_SECONDS:
+            log.error("%s (pid %d) hangs; killing it", child.name, child.pid)
+            child.kill()

@@ -1,0 +1,142 @@
+"""One connection from Postfix. On any failure we close it, and Postfix defers the message."""
+
+import asyncio
+import logging
+import socket
+from typing import Any, cast
+
+from nbmilter.config.doors import MilterSettings
+from nbmilter.engine.gate import CANNOT_HOLD, LARGEST_JUDGED_INLINE, Case, Gate
+from nbmilter.errors import PeerError
+from nbmilter.metrics import REFUSALS, UNSCORED
+from nbmilter.milter import packets
+from nbmilter.milter.conversation import Arrival, Conversation
+from nbmilter.records import Action
+
+log = logging.getLogger(__name__)
+
+
+class MilterSession(asyncio.Protocol):
+    def __init__(self, settings: MilterSettings, gate: Gate, everyone: set[Any]) -> None:
+        self._settings = settings
+        self._gate = gate
+        self._everyone = everyone
+        self._conversation = Conversation(settings.max_message_bytes)
+        self._tcp: socket.socket | None = None
+        self._slow_work: asyncio.Task[None] | None = None
+        self._is_leaving = False
+        self._was_heard = True
+
+    def leave(self) -> None:
+        """Close now if between messages, or else after this one."""
+        self._is_leaving = True
+        if not (self._conversation.in_transaction or self._slow_work):
+            self._transport.close()
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
+        self._everyone.add(self)
+        wrapped = transport.get_extra_info("socket")
+        if wrapped.family != socket.AF_UNIX:
+            # The loop's own wrapper makes a new socket object for every call.
+            self._tcp = socket.socket(wrapped.family, socket.SOCK_STREAM, 0, wrapped.fileno())
+        self._check_idleness()
+
+    def connection_lost(self, error: Exception | None) -> None:
+        self._timer.cancel()
+        self._everyone.discard(self)
+        if self._tcp:
+            self._tcp.detach()
+            self._tcp = None
+
+    def pause_writing(self) -> None:
+        self._transport.pause_reading()
+
+    def resume_writing(self) -> None:
+        if not self._slow_work:
+            self._transport.resume_reading()
+
+    def data_received(self, data: bytes) -> None:
+        self._was_heard = True
+        try:
+            answers, arrival = self._conversation.feed(data)
+            while arrival:
+                answer = self._answer_at_once(arrival)
+                if answer is None:
+                    self._transport.write(answers)
+                    return
+                more, arrival = self._conversation.feed(b"")
+                answers += answer + more
+        except PeerError as error:
+            log.error("milter client: %s", error)
+            self._transport.close()
+            return
+        if answers:
+            self._transport.write(answers)
+        elif self._tcp:
+            # Postfix holds back its next packet until this one is acknowledged, and with no
+            # answer to carry it the kernel would delay the acknowledgement by 40 ms.
+            self._tcp.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
+        if self._conversation.has_quit:
+            self._transport.close()
+        elif self._is_leaving:
+            self.leave()
+
+    def _answer_at_once(self, arrival: Arrival) -> bytes | None:
+        """Return None if the answer needs a thread; it is then sent later."""
+        if arrival.envelope.authenticated and not self._settings.score_authenticated:
+            UNSCORED.inc()
+            return self._strip(arrival) + packets.CONTINUE
+        case = None
+        if len(arrival.message) <= LARGEST_JUDGED_INLINE:
+            case = self._gate.judge_inline(arrival.message, arrival.envelope)
+            if not case.held:
+                return self._answer(arrival, case)
+        self._transport.pause_reading()
+        self._slow_work = asyncio.create_task(self._answer_later(arrival, case))
+        return None
+
+    async def _answer_later(self, arrival: Arrival, case: Case | None) -> None:
+        gate = self._gate
+        try:
+            case = case or await gate.judge(arrival.message, arrival.envelope)
+            if case.held and not arrival.is_whole:
+                case.forward_to_all()
+            if case.held and not await gate.hold(case):
+                gate.report(case, CANNOT_HOLD)
+                answer = packets.smtp_reply(CANNOT_HOLD)
+            else:
+                answer = self._answer(arrival, case)
+            self._slow_work = None
+            if not self._transport.is_closing():
+                self._transport.write(answer)
+                self._transport.resume_reading()
+                self.data_received(b"")
+        except Exception:
+            log.exception("milter session failed")
+            self._transport.close()
+
+    def _answer(self, arrival: Arrival, case: Case) -> bytes:
+        reply = case.own_reply()
+        self._gate.report(case, reply)
+        if case.action is Action.REJECT:
+            return packets.smtp_reply(reply)
+        if case.action is Action.QUARANTINE:
+            return packets.DISCARD
+        headers = packets.insert_headers(self._gate.headers(case), self._conversation.header_space)
+        held = b"".join([packets.delete_recipient(path.wire) for path in case.held])
+        return self._strip(arrival) + headers + held + packets.CONTINUE
+
+    def _strip(self, arrival: Arrival) -> bytes:
+        if self._gate.observing or not arrival.spam_headers:
+            return b""
+        return packets.delete_headers(arrival.spam_headers)
+
+    def _check_idleness(self) -> None:
+        if self._was_heard:
+            self._was_heard = False
+            loop = asyncio.get_running_loop()
+            self._timer = loop.call_later(self._settings.idle_seconds, self._check_idleness)
+        else:
+            REFUSALS.labels("idle_seconds").inc()
+            self._transport.abort()

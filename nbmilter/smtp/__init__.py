@@ -1,0 +1,1 @@
+"""The SMTP proxy, and the client that it and the quarantine deliver through."""

@@ -1,0 +1,72 @@
+"""DATA in bulk, both ways, with no loop over lines and no I/O.
+
+Only CRLF.CRLF ends a message. Stray line ends become CRLF before dots are stuffed again, so no
+server behind us can find an end where we saw none.
+"""
+
+from collections.abc import Iterator
+
+from nbmilter.mail.stamp import Pieces
+from nbmilter.mail.wire import CRLF, to_crlf
+
+_END = b"\r\n.\r\n"
+_SLICE_BYTES = 256 * 1024
+
+
+class DataReader:
+    def __init__(self, limit: int) -> None:
+        self.size = 0
+        self._limit = limit
+        self._pieces: list[bytes] = []
+        # The DATA command's own line end lets the first line be treated like any other.
+        self._unread = CRLF
+        self._to_skip = len(CRLF)
+
+    @property
+    def is_too_large(self) -> bool:
+        return self.size > self._limit
+
+    def feed(self, chunk: bytes) -> bytes | None:
+        """Return None until the message has ended, and then whatever followed it."""
+        data = self._unread + chunk
+        end = data.find(_END)
+        if end >= 0:
+            self._take(data[: end + len(CRLF)])
+            return data[end + len(_END) :]
+        # Keep back what may be the start of the end, and never part CR, LF and a dot.
+        cut = max(len(data) - (len(_END) - 1), 0)
+        cut -= 1 if data.endswith(b"\r", 0, cut) else 2 * data.endswith(CRLF, 0, cut)
+        self._unread = data[cut:]
+        self._take(data[:cut])
+        return None
+
+    def message(self) -> bytes:
+        pieces, self._pieces = self._pieces, []
+        return b"".join(pieces)
+
+    def _take(self, data: bytes) -> None:
+        if not data:
+            return
+        piece = to_crlf(data.replace(b"\r\n.", CRLF))[self._to_skip :]
+        self._to_skip = 0
+        self.size += len(piece)
+        if self.is_too_large:
+            self._pieces.clear()
+        else:
+            self._pieces.append(piece)
+
+
+def transmission(message: Pieces) -> Iterator[bytes]:
+    """Yield a CRLF message as DATA: stuffed, ended, and in one write if it is small."""
+    ready, at_line_start = b"", True
+    for piece in message:
+        for start in range(0, len(piece), _SLICE_BYTES):
+            if len(ready) >= _SLICE_BYTES:
+                yield ready
+                ready = b""
+            part = bytes(piece[start : start + _SLICE_BYTES])
+            if at_line_start and part.startswith(b"."):
+                ready += b"."
+            ready += part.replace(b"\n.", b"\n..")
+            at_line_start = part.endswith(b"\n")
+    yield ready + (b".\r\n" if at_line_start else _END)

@@ -1,0 +1,69 @@
+"""Connections to the next hop, each made so that it knows who the client is.
+
+If the client's identity cannot be passed, there is no connection: Postfix would take the mail
+for local and relay it anywhere.
+"""
+
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+
+from nbmilter.config.settings import Settings
+from nbmilter.smtp.arguments import attribute_commands
+from nbmilter.smtp.client import Client
+from nbmilter.smtp.peer import Peer
+
+# Long enough for the next message of a busy site, and too short to tie up Postfix's processes.
+_IDLE_SECONDS = 1.0
+_MOST_IDLE = 16
+_LOOKUP_THREADS = 32
+
+
+class NextHop:
+    def __init__(self, settings: Settings) -> None:
+        self._smtp = settings.smtp
+        self._own_name = settings.own_name.encode()
+        self._idle: dict[Client, asyncio.TimerHandle] = {}
+        self._lookup_threads = ThreadPoolExecutor(_LOOKUP_THREADS, "dns")
+
+    def reuse(self) -> Client | None:
+        while self._idle:
+            client, expiry = self._idle.popitem()
+            expiry.cancel()
+            if client.is_usable:
+                return client
+            client.quit()
+        return None
+
+    async def connect(self, peer: Peer | None, helo: bytes) -> Client:
+        """`peer` is None behind Postfix, where XFORWARD tells of the client with each message."""
+        smtp = self._smtp
+        preamble = peer.proxy_line() if peer and smtp.pass_client == "proxy" else b""
+        if peer and smtp.pass_client == "xclient":
+            await peer.look_up(self._lookup_threads)
+        client = await Client.connect(smtp.next_hop, smtp.next_hop_seconds, preamble)
+        if peer and smtp.pass_client == "xclient":
+            await client.hello(self._own_name)
+            await _send_xclient(client, peer)
+        await client.hello(helo if peer else self._own_name)
+        return client
+
+    def keep(self, client: Client) -> None:
+        """Offer a connection that is between messages, and bound to no client, to the next."""
+        if client.is_usable and len(self._idle) < _MOST_IDLE:
+            loop = asyncio.get_running_loop()
+            self._idle[client] = loop.call_later(_IDLE_SECONDS, self._expire, client)
+        else:
+            client.quit()
+
+    def _expire(self, client: Client) -> None:
+        del self._idle[client]
+        client.quit()
+
+
+async def _send_xclient(client: Client, peer: Peer) -> None:
+    offered = client.extensions.get(b"XCLIENT", [])
+    if b"ADDR" not in offered or b"NAME" not in offered:
+        raise client.fail("it does not offer XCLIENT ADDR and NAME to us")
+    attributes = [pair for pair in peer.xclient_attributes() if pair[0] in offered]
+    for command in attribute_commands(b"XCLIENT", attributes):
+        client.require(await client.command(command), 220, "XCLIENT")

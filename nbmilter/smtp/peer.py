@@ -1,0 +1,89 @@
+"""Who is at the other end, and the ways to tell Postfix and the message's reader."""
+
+import asyncio
+import ipaddress
+import re
+import socket
+from concurrent.futures import Executor
+from email.utils import formatdate
+
+from msgspec import Struct
+
+from nbmilter.mail.stamp import Header
+from nbmilter.smtp.arguments import to_xtext
+
+IpAddress = ipaddress.IPv4Address | ipaddress.IPv6Address
+
+UNKNOWN = b"[UNAVAILABLE]"
+_UNKNOWN_FOR_NOW = b"[TEMPUNAVAIL]"
+_LOOKUP_SECONDS = 10
+# Postfix refuses an XCLIENT command that holds any other name.
+_HOST_NAME = re.compile(
+    r"(?=.{1,255}\Z)(?![\d.]+\Z)\w(?:[\w-]{0,61}\w)?(?:\.\w(?:[\w-]{0,61}\w)?)*", re.ASCII
+)
+_UNFIT_FOR_A_HEADER = re.compile(rb"[^\w.:\[\]-]")
+
+
+def ip_of(host: str) -> IpAddress:
+    address = ipaddress.ip_address(host.partition("%")[0])
+    return getattr(address, "ipv4_mapped", None) or address
+
+
+class Peer(Struct):
+    """A TCP client, when we face the internet."""
+
+    address: IpAddress
+    port: int
+    own_address: IpAddress
+    own_port: int
+    name: bytes = UNKNOWN  # Confirmed by a forward look-up.
+    reverse_name: bytes = UNKNOWN
+    was_looked_up: bool = False
+
+    def proxy_line(self) -> bytes:
+        ends = f"{self.address} {self.own_address} {self.port} {self.own_port}"
+        return f"PROXY TCP{self.address.version} {ends}".encode()
+
+    def xclient_attributes(self) -> list[tuple[bytes, bytes]]:
+        """NAME resets REVERSE_NAME, and ADDR ends the right to use XCLIENT: hence the order."""
+        return [
+            (b"NAME", to_xtext(self.name)),
+            (b"REVERSE_NAME", to_xtext(self.reverse_name)),
+            (b"PORT", b"%d" % self.port),
+            (b"ADDR", self._literal().upper()),
+        ]
+
+    def received(self, helo: bytes, host: str, protocol: str) -> Header:
+        name = b"unknown" if self.name.startswith(b"[") else self.name
+        claimed = _UNFIT_FOR_A_HEADER.sub(b"?", helo[:255])
+        rest = f"by {host} (nbmilter) with {protocol};\r\n\t{formatdate(localtime=True)}".encode()
+        return b"Received", b"from %b (%b [%b])\r\n\t%b" % (claimed, name, self._literal(), rest)
+
+    async def look_up(self, threads: Executor) -> None:
+        """Postfix does no look-up after XCLIENT, so its checks on names rest on ours."""
+        if self.was_looked_up:
+            return
+        names = asyncio.get_running_loop().run_in_executor(threads, _names_of, self.address)
+        try:
+            self.name, self.reverse_name = await asyncio.wait_for(names, _LOOKUP_SECONDS)
+        except TimeoutError:
+            self.name = self.reverse_name = _UNKNOWN_FOR_NOW
+        self.was_looked_up = True
+
+    def _literal(self) -> bytes:
+        return f"{'IPv6:' if self.address.version == 6 else ''}{self.address}".encode()
+
+
+def _names_of(address: IpAddress) -> tuple[bytes, bytes]:
+    reverse_name = None
+    try:
+        name = socket.getnameinfo((str(address), 0), socket.NI_NAMEREQD)[0]
+        if not _HOST_NAME.fullmatch(name):
+            return UNKNOWN, UNKNOWN
+        reverse_name = name.encode()
+        found = {ip_of(str(info[4][0])) for info in socket.getaddrinfo(name, None)}
+    except (OSError, UnicodeError) as error:
+        is_temporary = isinstance(error, socket.gaierror) and error.errno == socket.EAI_AGAIN
+        unknown = _UNKNOWN_FOR_NOW if is_temporary else UNKNOWN
+        return unknown, reverse_name or unknown
+    return (reverse_name if address in found else UNKNOWN), reverse_name
