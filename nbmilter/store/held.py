@@ -13,7 +13,7 @@ from nbmilter.records import Envelope, EnvelopePath
 from nbmilter.store.database import Conditions, Database, Row, batches, marks
 
 _COLUMNS = "id, received_at, sender, author, subject, score, probability, size, client"
-_ORDERS = {"newest": "id DESC", "lowest": "score, id", "highest": "score DESC, id DESC"}
+_ORDERS = {"newest": "id DESC", "lowest": "{score}, id", "highest": "{score} DESC, id DESC"}
 # Held messages can be large, and deleting one overwrites it.
 _DELETED_AT_ONCE = 50
 
@@ -69,7 +69,8 @@ class HeldStore:
     ) -> Iterator[Held]:
         where, values = _where(chosen)
         page = "" if limit is None else f" LIMIT {limit:d} OFFSET {skip:d}"
-        query = f"SELECT {_COLUMNS} FROM held WHERE {where} ORDER BY {_ORDERS[order]}{page}"
+        ordering = _ORDERS[order].format(score=_score_column(chosen))
+        query = f"SELECT {_COLUMNS} FROM held WHERE {where} ORDER BY {ordering}{page}"
         for rows in batches(self._database.rows(query, values)):
             yield from self._with_recipients(rows, chosen.mailboxes)
 
@@ -161,14 +162,19 @@ def _searchable(held: Held) -> str:
     return " ".join((_shared_text(held), *held.recipients)).lower()
 
 
+def _score_column(chosen: HeldFilter) -> str:
+    """A search may read every row. The sum hides the index, through which that is far slower."""
+    return "score + 0" if chosen.words else "score"
+
+
 def _where(chosen: HeldFilter) -> tuple[str, list[object]]:
     where = Conditions()
     # A search that hit on another recipient's address would give that recipient away.
     text = "searchable" if chosen.mailboxes is None else "substr(searchable, 1, shared_length)"
     where.add_words(text, chosen.words)
     where.add("id >= ?", None if chosen.since is None else first_id_at(chosen.since))
-    where.add("score >= ?", chosen.lowest_score)
-    where.add("score <= ?", chosen.highest_score)
+    where.add(f"{_score_column(chosen)} >= ?", chosen.lowest_score)
+    where.add(f"{_score_column(chosen)} <= ?", chosen.highest_score)
     if chosen.mailboxes is None:
         return str(where), where.values
     theirs = f"id IN (SELECT id FROM held_copies WHERE mailbox IN ({marks(chosen.mailboxes)}))"

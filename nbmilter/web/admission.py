@@ -14,11 +14,7 @@ from nbmilter.web.visit import Access, Visit
 def turn_away(visit: Visit, access: Access) -> web.Response | None:
     """Return a refusal, or note on `visit` who has been admitted."""
     site, request = visit.site, visit.request
-    # Beginning a transaction also replaces a connection that idled through a database restart.
-    with site.database.snapshot():
-        is_locked = not site.accounts.store.names()
-        operator = site.accounts.account_of(visit.session)
-    if is_locked:
+    if not site.accounts.store.names():
         return visit.render("locked.html", 403)
     is_post = request.method == "POST"
     if is_post and request.headers.get("Sec-Fetch-Site") in ("cross-site", "same-site"):
@@ -29,12 +25,12 @@ def turn_away(visit: Visit, access: Access) -> web.Response | None:
         except BadLinkError as error:
             return _refusal(visit, "This link does not work", str(error))
     elif access is Access.OPERATOR:
-        if operator is None:
+        visit.operator = site.accounts.account_of(visit.session)
+        if visit.operator is None:
             wanted = "/" if is_post else visit.here()
             return visit.redirect(
                 "/login" + ("" if wanted == "/" else f"?{urlencode({'next': wanted})}")
             )
-        visit.operator = operator
     return None
 
 

@@ -2,7 +2,9 @@
 
 import asyncio
 import logging
+from collections.abc import Callable
 from concurrent.futures import Executor, Future
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -57,9 +59,10 @@ def make_app(site: Site, threads: Executor) -> web.Application:
     for prefix in dict.fromkeys((site.settings.web.path_prefix, "")):
         app.router.add_static(f"{prefix}/static", _STATIC)
         for route in ROUTES:
-            app.router.add_route(route.method, prefix + route.path, _handler(site, threads, route))
+            add = app.router.add_get if route.method == "GET" else app.router.add_post
+            add(prefix + route.path, _handler(site, threads, route))
     elsewhere = Route("GET", "/{path:.*}", _no_such_page)
-    app.router.add_route(elsewhere.method, elsewhere.path, _handler(site, threads, elsewhere))
+    app.router.add_get(elsewhere.path, _handler(site, threads, elsewhere))
     return app
 
 
@@ -86,21 +89,32 @@ def _handler(site: Site, threads: Executor, route: Route) -> Handler:
 
 async def _answer(visit: Visit, threads: Executor, route: Route) -> web.Response:
     # A stranger is turned away before a byte of the form is read.
-    refusal = await _result(threads.submit(turn_away, visit, route.access), _READ_SECONDS)
+    refusal = await _result(
+        threads.submit(_run, partial(turn_away, access=route.access), visit), _READ_SECONDS
+    )
     if refusal is not None:
         return refusal
     if route.method == "GET":
-        return await _result(threads.submit(route.page, visit), _READ_SECONDS)
+        return await _result(threads.submit(_run, route.page, visit), _READ_SECONDS)
     try:
         visit.fields = await visit.request.clone(client_max_size=route.largest_form).post()
     except web.HTTPRequestEntityTooLarge:
-        raise InputError(f"This form takes at most {route.largest_form >> 20} MB.") from None
+        raise InputError(
+            f"That is too much. This form takes {route.largest_form >> 20} MB."
+        ) from None
     except (ValueError, LookupError, HttpProcessingError, ConnectionError):
         raise InputError("The form could not be read.") from None
     if (refusal := refuse_forgery(visit)) is not None:
         return refusal
     # A change is waited for: giving up would leave it unknown whether it was made.
-    return await _result(threads.submit(route.page, visit), None)
+    return await _result(threads.submit(_run, route.page, visit), None)
+
+
+def _run(step: Callable[[Visit], T], visit: Visit) -> T:
+    # Beginning a transaction replaces this thread's connection if it idled through a restart.
+    with visit.site.database.snapshot():
+        pass
+    return step(visit)
 
 
 async def _result(work: Future[T], patience: float | None) -> T:

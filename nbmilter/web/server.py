@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 
 _THREADS = 8
 _LAST_REQUESTS_SECONDS = 5
+_FIRST_TIDY_SECONDS = 10
 _TIDY_SECONDS = 3600
 
 
@@ -38,7 +39,8 @@ def serve(
     try:
         asyncio.run(_answer(make_app(site, threads), listener, stop))
     finally:
-        threads.shutdown(wait=False, cancel_futures=True)
+        # A release that was cut short after its delivery would be repeated by whoever retries.
+        threads.shutdown(cancel_futures=True)
 
 
 async def _answer(app: web.Application, listener: socket.socket, stop: threading.Event) -> None:
@@ -53,7 +55,9 @@ async def _answer(app: web.Application, listener: socket.socket, stop: threading
 
 
 def _tidy(site: Site, stop: threading.Event) -> None:
-    while not stop.wait(_TIDY_SECONDS):
+    pause = _FIRST_TIDY_SECONDS
+    while not stop.wait(pause):
+        pause = _TIDY_SECONDS
         try:
             site.audit.expire(time.time() - site.settings.web.audit_keep_days * DAY)
         except StoreError as error:

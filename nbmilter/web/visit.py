@@ -25,6 +25,7 @@ PERIODS = {"1h": 3600, "24h": 86_400, "7d": 604_800, "30d": 2_592_000}
 _NOTICE_COOKIE = "nbmilter_notice"
 _NOTICE_SECONDS = 60
 _LONGEST_FIELD = 500
+_LARGEST_NUMBER = 1e11  # As a time, it can still be written as a date.
 _OWN_PATH = re.compile(r"/(?!/)[!-\[\]-~]*")
 
 Choice = TypeVar("Choice", bound=str)
@@ -64,7 +65,7 @@ class Visit:
         if not (text := self.text(name)):
             return None
         try:
-            if math.isfinite(number := float(text)):
+            if abs(number := float(text)) < _LARGEST_NUMBER:
                 return number
         except ValueError:
             pass

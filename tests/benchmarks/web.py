@@ -33,7 +33,7 @@ TARGET_MS = 200
 REPEATS = 7
 PEOPLE = [f"user{number}@example.test" for number in range(1000)]
 BUSIEST = PEOPLE[0]  # A tenth of all mail is for this mailbox.
-RARE_WORD = "xylophone"  # One subject in a thousand has it.
+RARE_WORD = "xylophone"  # In just over a page of subjects: the list and the count both read all.
 
 
 def invented_mail(count, days):
@@ -44,7 +44,7 @@ def invented_mail(count, days):
         at, extract = now - days * DAY * (1 - number / count), random.choice(extracts)
         to = BUSIEST if random.random() < 0.1 else random.choice(PEOPLE)
         sender = f"bounce-{random.getrandbits(40):x}@mailer{random.randrange(9999)}.example"
-        subject = f"{extract.subject}, order {number} {RARE_WORD * (number % 1000 == 0)}"
+        subject = f"{extract.subject}, order {number} {RARE_WORD * (number % (count // 51) == 0)}"
         yield new_id(at), at, sender, to, extract.sender, subject, random.gauss(14, 4)
 
 

@@ -34,12 +34,12 @@ MIXED = samples.message(
     "<p>Hi Alice,</p><p>Congratulations, your team has been selected to receive an exclusive "
     "offer on luxury watches.</p><p>I have read the quarterly budget, and finance will agree: "
     "this is the lowest price, satisfaction guaranteed, shipped overnight.</p><p>Stock is limited. "
-    '<a href="http://rewards7.example/offer">Click here to claim</a> before it expires, or send '
+    '<a href="http://rewards.example.com/offer">Click here to claim</a> before it expires, or send '
     "your bank details today.</p><p>Thanks,<br>The Rewards Club</p>\r\n",
     subject="Last chance: claim your team bonus",
-    author="REWARDS CLUB <vip@rewards7.example>",
+    author="REWARDS CLUB <vip@rewards.example.com>",
     headers=b"Content-Type: text/html; charset=utf-8\r\n",
-)
+).replace(samples.RECIPIENT.encode(), PEOPLE[0].encode())
 
 
 def invent_a_week(settings, trainer):
@@ -112,7 +112,7 @@ def main(folder, scratch):
     teach_samples(trainer)
     passed = invent_a_week(settings, trainer)
     score = Filter(settings).judge(MIXED).score
-    held = hold(database, MIXED, PEOPLE[:2], score, sender="bounce@rewards7.example")
+    held = hold(database, MIXED, PEOPLE[:2], score, sender="bounce@rewards.example.com")
     Accounts(database).set_password("admin", PASSWORD)
     digests = []
 

@@ -75,6 +75,8 @@ def show_message(visit: Visit) -> web.Response:
 def act_on_message(visit: Visit) -> web.Response:
     deed, ticked = visit.required_choice("action", list(Deed)), set(visit.texts("to"))
     held = visit.site.quarantine.store.get(visit.request.match_info["id"])
+    if held and visit.text("everyone"):
+        ticked = set(held.recipients)
     if held and not ticked:
         notice = Notice("problem", "No recipient was selected, so nothing was changed.")
         return visit.redirect(visit.path, notice)
