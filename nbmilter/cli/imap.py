@@ -17,7 +17,7 @@ from nbmilter.imap.accounts import Account, Roster
 from nbmilter.imap.failures import ImapError
 from nbmilter.imap.lanes import first_sync_share
 from nbmilter.imap.sync import sync_accounts
-from nbmilter.imap.visit import Progress, Report
+from nbmilter.imap.visit import Progress, Report, no_progress
 
 
 @click.group()
@@ -28,9 +28,12 @@ def imap() -> None:
 @imap.command()
 @click.option("--user", "users", multiple=True, help="Read only this user's mail. May repeat.")
 @click.option("--dry-run", is_flag=True, help="Count what would be learned, and change nothing.")
+@click.option("--afresh", is_flag=True, help="Repeat the first sync. What was undone stays undone.")
 @json_option
 @click.pass_obj
-def sync(context: Context, users: tuple[str, ...], dry_run: bool, as_json: bool) -> None:
+def sync(
+    context: Context, users: tuple[str, ...], dry_run: bool, afresh: bool, as_json: bool
+) -> None:
     """Read every account once, and learn from it. No flag is changed and no mail is moved.
 
     Exits 1 if an account could not be read; the others are read all the same.
@@ -53,7 +56,7 @@ def sync(context: Context, users: tuple[str, ...], dry_run: bool, as_json: bool)
     failed = 0
     with _progress_bar() as progress:
         for account, result in sync_accounts(
-            settings, trainer, accounts, most, dry_run=dry_run, progress=progress
+            settings, trainer, accounts, most, dry_run=dry_run, afresh=afresh, progress=progress
         ):
             failed += isinstance(result, ImapError)
             _write_result(account, result, dry_run=dry_run, as_json=as_json)
@@ -87,7 +90,7 @@ def _write_result(
 @contextmanager
 def _progress_bar() -> Iterator[Progress]:
     if not sys.stderr.isatty():
-        yield lambda more, done: None
+        yield no_progress
         return
 
     from rich import progress as rich

@@ -104,7 +104,7 @@ class ImapSettings(Section, frozen=True):
         Address | None, about("Where Dovecot reports moves: unix:/run/nbmilter/learn.sock.")
     ] = None
     settle_days: Annotated[
-        Annotated[float, Meta(ge=0, le=28)],
+        Annotated[float, Meta(ge=0, le=36_500)],
         about("Read mail that still lies where our verdict put it is learned at this age."),
     ] = 3
     first_sync_messages: Annotated[

@@ -19,6 +19,7 @@ from nbmilter.store.imap_state import AccountStore
 log = logging.getLogger(__name__)
 
 _BUSY_LANE_SECONDS = 0.5
+_LONGEST_PAUSE_SECONDS = 60
 
 
 @dataclass
@@ -73,27 +74,24 @@ class Poller:
                 self._stop.wait(_BUSY_LANE_SECONDS)
         except Exception as error:
             kind = report(turn.account, error)
+            turn.last_wait = next_wait(kind, turn.last_wait)
+            turn.at = time.monotonic() + turn.last_wait
             if kind in (Kind.CONNECT, Kind.STORE):
-                # The other accounts would fare no better.
-                self._last_wait = next_wait(kind, self._last_wait)
-                turn.at = time.monotonic()
+                # The lane's other accounts would most likely fare no better.
+                self._last_wait = min(next_wait(kind, self._last_wait), _LONGEST_PAUSE_SECONDS)
                 self._stop.wait(self._last_wait)
-            else:
-                turn.last_wait = next_wait(kind, turn.last_wait)
-                turn.at = time.monotonic() + turn.last_wait
 
     def _read_if_due(self, turn: _Turn) -> float:
         """Return the seconds until the account's next turn."""
         account, interval = turn.account, self._settings.imap.poll_seconds
-        if not (turn.woken or turn.last_wait or self._last_wait):
+        if not (turn.woken or turn.last_wait):
             state = AccountStore(self._trainer.ledger.database, account.id, account.user).state()
             # Another host, or `imap sync`, may have been there.
             if state and 0 <= (age := time.time() - state.read_at) < interval:
                 return interval - age
         turn.woken = False
         with Session(account, self._settings.imap) as session:
-            visit = Visit(self._settings, self._trainer, session, self._most)
-            done = visit.run(lambda more, done: None)
+            done = Visit(self._settings, self._trainer, session, self._most).run()
         if done.fetched or done.first_sync:
             log.info("imap: %s: learned %s", account, done.tally)
         return interval

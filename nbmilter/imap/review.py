@@ -3,6 +3,7 @@
 import time
 
 from nbmilter.config.values import DAY
+from nbmilter.imap.failures import ImapError, Kind
 from nbmilter.imap.folders import Role
 from nbmilter.imap.rules import Sighting, follow, survey
 from nbmilter.imap.scan import Scan
@@ -14,20 +15,23 @@ _DISTRUST_UNFILED = 30 * DAY
 
 class Review:
     def __init__(
-        self, session: Session, store: AccountStore, most: int, *, trust_reading: bool
+        self, session: Session, store: AccountStore, most: int, *, trust_reading: bool, afresh: bool
     ) -> None:
         self._session = session
         self._store = store
         self._most = most
         self._trust_reading = trust_reading
         before = store.state()
-        self.is_first = before is None
+        self.is_first = afresh or before is None
         self._state = AccountState(time.time(), before.unfiled_at if before else 0)
         self._stored = store.cursors()
         self.folders = {folder.id: folder for folder in session.folders(session.listing())}
         self.cursors: dict[int, Cursor] = {
             id: now for id, folder in self.folders.items() if (now := session.status(folder))
         }
+        if not self.cursors:
+            # Recording this as a first sync would leave nothing to learn once it is mended.
+            raise ImapError(Kind.SESSION, "no folder can be read", "check the login's rights")
         self.noted: dict[int, Tracked] = {}
         """The messages that have changed, by fingerprint."""
         self._void = {id for id, then in self._stored.items() if self._is_void(id, then)}
@@ -42,6 +46,7 @@ class Review:
             # Otherwise renaming Junk would look like the rescue of everything in it.
             self._store.forget_folder(folder, keep_messages=not self._stored[folder].is_junk)
         self._store.save(list(self.noted.values()))
+        self.noted = {}
         moved = {id: now for id, now in self.cursors.items() if now != self._stored.get(id)}
         self._store.save_progress(self._state, moved, self._void - moved.keys())
 

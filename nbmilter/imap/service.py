@@ -5,20 +5,25 @@ import threading
 import time
 from collections.abc import Callable
 from functools import partial
+from typing import get_args
 
 from nbmilter.config.settings import Settings
 from nbmilter.config.values import DAY
 from nbmilter.engine.trainer import Trainer
 from nbmilter.errors import StoreError
 from nbmilter.imap.accounts import Account, Roster
+from nbmilter.imap.failures import Kind
 from nbmilter.imap.idle import watch
 from nbmilter.imap.lanes import Lane, by_lane, first_sync_share, lane_of
 from nbmilter.imap.poller import Poller
 from nbmilter.imap.push import PushReceiver
 from nbmilter.imap.retry import report
-from nbmilter.metrics import IMAP_LAG
+from nbmilter.imap.teaching import Route
+from nbmilter.metrics import IMAP_ERRORS, IMAP_LAG, IMAP_LESSONS
+from nbmilter.records import Label
 from nbmilter.store.imap_state import drop_accounts_unread_since, read_times
 
+_KEEP_UNREAD = 365 * DAY
 _LAG_SECONDS = 10
 _LAST_LESSONS_SECONDS = 3
 
@@ -30,6 +35,7 @@ def serve(
     stop: threading.Event,
 ) -> None:
     """Block until `stop`. A pass that is under way is not waited for: the next one resumes it."""
+    _show_counters()
     teacher = None
     if push_socket:
         receiver = PushReceiver(settings.imap, trainer, push_socket, stop)
@@ -40,6 +46,15 @@ def serve(
     stop.wait()
     if teacher:
         teacher.join(_LAST_LESSONS_SECONDS)
+
+
+def _show_counters() -> None:
+    """Prometheus cannot see a counter's first increase unless it has seen the zero."""
+    for kind in Kind:
+        IMAP_ERRORS.labels(kind)
+    for label in Label:
+        for route in get_args(Route):
+            IMAP_LESSONS.labels(label, route)
 
 
 def _start(trainer: Trainer, work: Callable[[], None]) -> threading.Thread:
@@ -87,8 +102,7 @@ class _Crew:
         for failure in failures:
             report("accounts", failure)
         self._assign(accounts)
-        forgotten = time.time() - max(self._settings.ledger.keep_days, 30) * DAY
-        drop_accounts_unread_since(self._trainer.ledger.database, forgotten)
+        drop_accounts_unread_since(self._trainer.ledger.database, time.time() - _KEEP_UNREAD)
 
     def _assign(self, accounts: list[Account]) -> None:
         self._listed_since = {it.id: self._listed_since.get(it.id, time.time()) for it in accounts}

@@ -6,13 +6,14 @@ from contextlib import nullcontext
 from queue import SimpleQueue
 from typing import TypeVar
 
+from nbmilter.config.imap import AccountSettings
 from nbmilter.config.settings import Settings
 from nbmilter.engine.trainer import Trainer
 from nbmilter.imap.accounts import Account
 from nbmilter.imap.failures import ImapError, Kind
 from nbmilter.imap.lanes import by_lane, lane_of
 from nbmilter.imap.session import Session
-from nbmilter.imap.visit import Progress, Report, Visit
+from nbmilter.imap.visit import Progress, Report, Visit, no_progress
 
 T = TypeVar("T")
 
@@ -24,7 +25,8 @@ def sync_accounts(
     most: int,
     *,
     dry_run: bool = False,
-    progress: Progress = lambda more, done: None,
+    afresh: bool = False,
+    progress: Progress = no_progress,
 ) -> Iterator[tuple[Account, Report | ImapError]]:
     """Yield each account's result as it comes, then refit if that is due."""
     database = trainer.ledger.database
@@ -35,7 +37,7 @@ def sync_accounts(
                 lane_of(account).lock(database, wait=True),
                 Session(account, settings.imap) as session,
             ):
-                visit = Visit(settings, trainer, session, most)
+                visit = Visit(settings, trainer, session, most, afresh=afresh)
                 return visit.preview() if dry_run else visit.run(progress, batch)
 
         yield from for_each_account(accounts, read, database.close)
@@ -50,14 +52,15 @@ def for_each_account(
     results: SimpleQueue[tuple[Account, T | ImapError] | Exception] = SimpleQueue()
 
     def run(lane: list[Account]) -> None:
-        unreachable = None
+        # Waiting out a dead server once for each user of a list could take hours.
+        unreachable: dict[AccountSettings, ImapError] = {}
         try:
             for account in lane:
                 try:
-                    # Waiting out a dead server once for each user could take hours.
-                    results.put((account, unreachable or work(account)))
+                    results.put((account, unreachable.get(account.entry) or work(account)))
                 except ImapError as error:
-                    unreachable = error if error.kind is Kind.CONNECT else None
+                    if error.kind is Kind.CONNECT:
+                        unreachable[account.entry] = error
                     results.put((account, error))
         except Exception as error:
             results.put(error)

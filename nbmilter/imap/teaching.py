@@ -3,6 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Sequence
+from typing import Literal
 
 from msgspec import Struct
 
@@ -14,6 +15,8 @@ from nbmilter.metrics import IMAP_LESSONS
 from nbmilter.records import Label, Standing, Vote
 from nbmilter.store.imap_state import Reason
 from nbmilter.store.ledger_edit import Material, load_lessons
+
+Route = Literal["poll", "push"]
 
 SOURCE = "imap"
 FIRST_SYNC = (Reason.FOUND, Reason.FOUND_REPORTED)
@@ -64,9 +67,8 @@ def claims_on(message: bytes, user: str, label: Label, reason: Reason) -> list[C
 
 
 def teach(
-    trainer: Trainer, claims: Sequence[Claim], route: str, batch: Batch | None = None
+    trainer: Trainer, claims: Sequence[Claim], route: Route, batch: Batch | None = None
 ) -> None:
-    """`route` is the `source` label of nbmilter_imap_lessons: poll or push."""
     _find_reversals(trainer, [it for it in claims if it.is_capped])
     now = time.time()
     voting = [(it, standing) for it in claims if (standing := _standing(it))]

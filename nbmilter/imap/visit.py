@@ -22,13 +22,17 @@ from nbmilter.imap.teaching import AGREEMENTS, FIRST_SYNC, Claim, Tally, claims_
 from nbmilter.records import Label
 from nbmilter.store.imap_state import GONE, AccountStore, Reason, Tracked
 
-# Longer than imap.settle_days can be, and than most servers keep Trash.
+# Mail can be rescued for as long as it lies in Trash, which is rarely longer than this.
 _MEMORY = 30 * DAY
 _BYTES_A_FETCH = 4 << 20
 _RETRY_CAPPED_SECONDS = 3600
 
 Progress = Callable[[int, int], None]
 """Is told how many more messages are to be fetched, and how many more have been."""
+
+
+def no_progress(more: int, done: int) -> None:
+    """For passes that nobody watches."""
 
 
 class Report(Struct):
@@ -38,14 +42,25 @@ class Report(Struct):
 
 
 class Visit:
-    def __init__(self, settings: Settings, trainer: Trainer, session: Session, most: int) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        trainer: Trainer,
+        session: Session,
+        most: int,
+        *,
+        afresh: bool = False,
+    ) -> None:
+        """A first sync takes `most` messages of each label. `afresh` makes this one."""
         account = session.account
         self._settings = settings
         self._trainer = trainer
         self._session = session
         self._store = AccountStore(trainer.ledger.database, account.id, account.user)
         self._trusts_reading = settings.imap.trusts_reading(account.user)
-        self._review = Review(session, self._store, most, trust_reading=self._trusts_reading)
+        self._review = Review(
+            session, self._store, most, trust_reading=self._trusts_reading, afresh=afresh
+        )
         self._report = Report(self._review.is_first)
         self._agreements_capped = False
 
@@ -56,7 +71,8 @@ class Visit:
             self._report.tally.add(_opinion(message)[0], Outcome.LEARNED)
         return self._report
 
-    def run(self, progress: Progress, batch: Batch | None = None) -> Report:
+    def run(self, progress: Progress = no_progress, batch: Batch | None = None) -> Report:
+        has_changed = bool(self._review.noted)
         self._review.save()
         due = self._due(self._store.waiting())
         progress(len(due), 0)
@@ -72,12 +88,16 @@ class Visit:
                 self._teach(some, batch)
                 self._store.save(some)
                 progress(0, len(some))
-        if self._review.noted:
-            now = time.time()
-            # A stale $Junk on rescued mail must not look new when that mail is moved again.
-            marked_before = now - self._settings.ledger.keep_days * DAY
-            self._store.prune(now - _MEMORY, SPAM_KEYWORDS, marked_before)
+        if has_changed:
+            self._prune()
         return self._report
+
+    def _prune(self) -> None:
+        now = time.time()
+        before = now - _MEMORY - self._settings.imap.settle_days * DAY
+        # A stale $Junk on rescued mail must not look new when that mail is moved again.
+        marked_before = now - self._settings.ledger.keep_days * DAY
+        self._store.prune(before, SPAM_KEYWORDS, marked_before)
 
     def _due(self, waiting: list[Tracked]) -> list[Tracked]:
         now = time.time()

@@ -1,0 +1,155 @@
+"""Finding the folders, and what happens when they are recreated, renamed or shared."""
+
+from email.message import EmailMessage
+
+import pytest
+
+from nbmilter.config.imap import FolderSettings
+from nbmilter.imap.folders import Listed, role_of
+from nbmilter.imap.forwarded import attached_messages
+from nbmilter.records import Standing
+from nbmilter.store.lesson_queries import VoteFilter
+from tests.samples import ham, message, spam
+from tests.servers.dovecot import stamped
+
+SEEN = "\\Seen"
+
+
+def enclosing(*attachments, kind=b"mixed"):
+    parts = [b"\r\nPlease look at these."]
+    parts += [b"Content-Type: message/rfc822\r\n\r\n" + it for it in attachments]
+    body = b"".join(b"--cut\r\n%b\r\n" % part for part in parts) + b"--cut--\r\n"
+    return message(body, headers=b"Content-Type: multipart/%b; boundary=cut\r\n" % kind)
+
+
+@pytest.mark.parametrize(
+    ("name", "role"),
+    [
+        ("inbox", "inbox"),
+        ("Flagged by server", "junk"),
+        ("Flagged by server.2024", "ignored"),
+        ("Junk E-mail", "junk"),
+        ("INBOX.Spam", "junk"),
+        ("Courrier indésirable", "junk"),
+        ("Lists.Spam", "ignored"),
+        ("Phishing samples", "ignored"),
+        ("Not spam", "own"),
+        ("Archives.2024.May", "archive"),
+        ("Projects.Archive", "own"),
+        ("Projects.Trash", "ignored"),
+        ("INBOX.Deleted Items", "ignored"),
+        ("Gelöschte Elemente", "ignored"),
+        ("Learn-Spam", "learn_spam"),
+        ("learn ham", "learn_ham"),
+        ("Unwanted", "junk"),
+        ("Spam", "ignored"),
+        ("Shared.Junk", "ignored"),
+    ],
+)
+def test_a_folder_is_known_by_hand_then_by_flag_then_by_name(name, role):
+    listing = {
+        name: Listed((), "."),
+        "Flagged by server": Listed({"\\junk"}, "."),
+        "Shared.Junk": Listed({"\\junk"}, ".", is_shared=True),
+    }
+
+    assert role_of(name, listing, FolderSettings(junk=("Unwanted",), ignore=("Spam",))) == role
+
+
+def test_after_folders_are_recreated_each_message_has_been_learned_once(
+    learner, make_user, dovecot
+):
+    user, junk, kept = make_user(()), "Déchets é&", "Gardés 保存"
+    learner.configure(dovecot.account(user, folders={"archive": [kept]}), settle_days=0)
+
+    def create(numbers):
+        for folder, write in ((junk, spam), (kept, ham)):
+            user.imap.create_folder(folder)
+            for number in numbers:
+                user.receive(folder, write(number), SEEN)
+
+    create([0, 1, 2])
+    learner.sync()
+    before = learner.lesson(spam(1)), learner.lesson(ham(1))
+    user.imap.delete_folder(junk)
+    user.imap.delete_folder(kept)
+    create([3, 1, 0])
+
+    report = learner.sync()
+
+    assert (report.tally.spam, report.tally.ham) == (1, 1)
+    assert learner.counts == (4, 4)
+    assert (learner.lesson(spam(1)), learner.lesson(ham(1))) == before
+    assert learner.sync().fetched == 0
+
+
+def test_a_rescan_does_not_teach_what_was_undone(learner, alice):
+    alice.receive("Junk", spam(0))
+    learner.sync()
+    assert learner.trainer.undo(VoteFilter(source="imap")) == 1
+    alice.imap.delete_folder("Junk")
+    alice.imap.create_folder("Junk")
+    alice.receive("Junk", spam(0))
+
+    assert learner.sync().fetched == 1
+    assert learner.counts == (0, 0)
+
+
+@pytest.mark.parametrize("recreated", [False, True])
+def test_renaming_junk_rescues_nothing(learner, alice, recreated):
+    alice.receive("Junk", spam(0))
+    alice.receive("Junk", stamped(spam(1), "spam"))
+    learner.sync()
+    alice.imap.rename_folder("Junk", "Odds and ends")
+    if recreated:
+        alice.imap.create_folder("Junk")
+
+    learner.sync()
+
+    assert learner.counts == (1, 0)
+
+
+def test_the_first_move_may_create_junk(learner, make_user, dovecot):
+    user = make_user(())
+    place = user.receive("INBOX", spam(0))
+    learner.configure(dovecot.account(user)).sync()
+    user.imap.create_folder("Junk")
+    user.move(place, "Junk")
+
+    learner.sync()
+
+    assert learner.lesson(spam(0)).votes[user.name].standing is Standing.CORRECTION
+
+
+def test_shared_learn_folders_teach_the_attachment(learner, dovecot, alice, make_user):
+    folders = {"learn_spam": ["Public/Missed"], "learn_ham": ["Public/Misjudged"]}
+    bob = make_user(["Public/Missed", "Public/Misjudged", "Public/Junk"])
+    bob.receive("Public/Missed", enclosing(stamped(spam(0), "ham"), spam(1)))
+    bob.receive("Public/Junk", ham(9))
+    learner.configure(dovecot.account(alice, user="helpdesk", folders=folders)).sync()
+    bob.receive("Public/Missed", spam(2))
+    bob.receive("Public/Misjudged", enclosing(stamped(ham(0), "spam")))
+
+    learner.sync()
+
+    assert learner.counts == (3, 1)
+    assert [learner.label(it) for it in (spam(0), spam(1), spam(2))] == ["spam"] * 3
+    assert learner.lesson(ham(0)).votes["helpdesk"].standing is Standing.CORRECTION
+
+
+def test_in_junk_the_message_itself_is_taught(synced, alice):
+    alice.receive("Junk", enclosing(ham(0)))
+
+    synced.sync()
+
+    assert (synced.label(enclosing(ham(0))), synced.label(ham(0))) == ("spam", None)
+
+
+def test_a_bounce_is_no_forward_but_an_eml_file_is():
+    forward = EmailMessage()
+    forward.set_content("See the file.")
+    forward.add_attachment(spam(0), "application", "octet-stream", filename="Offer.EML")
+
+    assert attached_messages(forward.as_bytes()) == [spam(0)]
+    assert attached_messages(enclosing(ham(0), kind=b"report")) == []
+    assert attached_messages(b"\xff\0 no mail at all") == []
