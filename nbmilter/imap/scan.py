@@ -21,7 +21,8 @@ _MOST_CHANGES = 10_000
 # UIDs follow dates only roughly, so the newest few are chosen from at least this many.
 _FEWEST_SURVEYED = 1000
 _HEADERS_A_FETCH = 250
-_DESCRIPTION = ("FLAGS", "INTERNALDATE", "RFC822.SIZE", "BODY.PEEK[HEADER]")
+# A sender decides how long a header is, so only its start is fetched.
+_DESCRIPTION = ("FLAGS", "INTERNALDATE", "RFC822.SIZE", "BODY.PEEK[HEADER]<0.65536>")
 
 
 class Changes(Struct):
@@ -103,7 +104,7 @@ class Scan:
         role, now = self._folder.role, time.time()
         for some in batches(uids, _HEADERS_A_FETCH):
             for uid, items in self._session.fetch(some, _DESCRIPTION).items():
-                head, flags = items.get(b"BODY[HEADER]"), _flags(items)
+                head, flags = items.get(b"BODY[HEADER]<0>"), _flags(items)
                 if not head or "\\deleted" in flags:
                     continue
                 size, date = items.get(b"RFC822.SIZE", 0), items.get(b"INTERNALDATE")

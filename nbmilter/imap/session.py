@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from imapclient import IMAPClient
-from imapclient.exceptions import IMAPClientAbortError, IMAPClientError
+from imapclient.exceptions import IMAPClientAbortError, IMAPClientError, ProtocolError
 
 from nbmilter.config.imap import ImapSettings
 from nbmilter.imap.accounts import Account, read_secret
@@ -32,6 +32,16 @@ _MESSAGES_A_SEARCH = 50_000
 _SEARCH_OVERLAP = 1000
 # More than this is a failing disk, and no reason to pass over the mail for good.
 _MOST_UNREADABLE = 10
+
+
+class _Client(IMAPClient):  # type: ignore[misc]
+    def _proc_folder_list(self, folder_data: list[Any]) -> list[Any]:
+        """The library fails the whole list over one name that it cannot parse, such as `a[b`."""
+        folders = []
+        for line in folder_data:
+            with suppress(ProtocolError, ValueError):
+                folders += super()._proc_folder_list([line])
+        return folders
 
 
 class Session:
@@ -159,7 +169,7 @@ class Session:
             trust = None if entry.tls == "none" else _trust(entry.ca_file)
         try:
             with self._failing_as(Kind.CONNECT, "cannot connect", "check host, port and tls"):
-                self._client = IMAPClient(
+                self._client = _Client(
                     entry.server.host,
                     entry.server.port,
                     ssl=entry.tls == "implicit",
@@ -217,7 +227,7 @@ class Session:
             ) from None
         # The library's parser raises the last two on a reply that it cannot make sense of.
         except (IMAPClientError, OSError, ValueError, LookupError) as error:
-            cause = self._without_secret(getattr(error, "strerror", None) or str(error))
+            cause = self._without_secret(getattr(error, "strerror", None) or str(error)).rstrip(".")
             raise ImapError(kind, f"{doing}: {cause}", fix) from None
 
 

@@ -83,6 +83,23 @@ def test_after_folders_are_recreated_each_message_has_been_learned_once(
     assert learner.sync().fetched == 0
 
 
+def test_odd_folder_names_and_odd_mail_stop_nothing(synced, dovecot, alice):
+    names = ["007", "2024", "NIL", 'say "hi" \\ (now)', "[Gmail]", "50%", "{5}"]
+    places = [alice.receive("Junk", stamped(ham(n), "spam"), "42") for n in range(len(names))]
+    alice.imap.create_folder("unclosed[")
+    long_header = b"".join(b"X-Pad: %b\r\n" % (b"x" * 900) for _ in range(2000))
+    dovecot.fill(alice, "Junk", [b"", b"\0\xff" * 999, b"\nNo header.\n", long_header + spam(0)])
+    synced.sync()
+    assert synced.counts == (3, 0)
+
+    for place, name in zip(places, names, strict=True):
+        alice.imap.create_folder(name)
+        alice.move(place, name)
+    synced.sync()
+
+    assert synced.counts == (3, len(names))
+
+
 def test_a_rescan_does_not_teach_what_was_undone(learner, alice):
     alice.receive("Junk", spam(0))
     learner.sync()
