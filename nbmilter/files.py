@@ -6,10 +6,12 @@ The last rule is what lets `sudo nbmilter learn` leave the state usable by the s
 import fcntl
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from nbmilter.errors import StoreError
+
+_DAEMON_LOCK = "daemon.lock"
 
 
 def open_private(path: Path) -> int:
@@ -45,6 +47,15 @@ def file_lock(path: Path, *, wait: bool = True, shared: bool = False) -> Iterato
         # Closing alone would leave it locked while a forked child has the descriptor.
         fcntl.flock(descriptor, fcntl.LOCK_UN)
         os.close(descriptor)
+
+
+def as_daemon(state_dir: Path) -> AbstractContextManager[bool]:
+    return file_lock(state_dir / _DAEMON_LOCK, shared=True)
+
+
+def daemon_is_running(state_dir: Path) -> bool:
+    with file_lock(state_dir / _DAEMON_LOCK, wait=False) as is_free:
+        return not is_free
 
 
 def replace_file(path: Path, content: bytes) -> None:

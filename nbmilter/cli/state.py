@@ -13,7 +13,7 @@ from nbmilter.cli.output import counted, json_option, write_json, write_line
 from nbmilter.engine import erasure
 from nbmilter.engine.exchange import export_ledger, import_ledger
 from nbmilter.errors import InputError, SettingsError
-from nbmilter.files import file_lock
+from nbmilter.files import daemon_is_running
 from nbmilter.store.sqlite import Sqlite
 from nbmilter.store.transfer import transfer
 
@@ -84,10 +84,9 @@ def move_to_postgres(context: Context) -> None:
     source = Sqlite(settings.state_dir)
     if not source.path.exists():
         raise InputError(f"{source.path}: there is no SQLite state to move")
-    with file_lock(settings.state_dir / "daemon.lock", wait=False) as daemon_is_stopped:
-        if not daemon_is_stopped:
-            raise InputError("stop the daemon first, or what it holds meanwhile is left behind")
-        copied = transfer(source, context.database)
+    if daemon_is_running(settings.state_dir):
+        raise InputError("stop the daemon first, or what it holds meanwhile is left behind")
+    copied = transfer(source, context.database)
     write_line(
         f"Copied {counted(copied['lessons'], 'lesson')}, {counted(copied['held'], 'held message')} "
         f"and {counted(copied['history'], 'verdict')}. {source.path} is no longer used."

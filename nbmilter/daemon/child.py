@@ -19,7 +19,7 @@ from nbmilter.errors import NbmilterError
 log = logging.getLogger(__name__)
 
 HANDLED_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
-_STOP, _RETIRE = b"s", b"r"
+_STOP, _RETIRE, _ALIVE, _CLOSED = b"s", b"r", b"a", b"c"
 
 
 @dataclass(frozen=True)
@@ -44,8 +44,11 @@ class Duty:
 
     def report_alive(self) -> None:
         """The first report says that the child is ready."""
-        with suppress(OSError):
-            self.line.send(b".", socket.MSG_DONTWAIT)
+        _tell(self.line, _ALIVE)
+
+    def report_closed(self) -> None:
+        """No new connection will be taken."""
+        _tell(self.line, _CLOSED)
 
 
 @dataclass(frozen=True)
@@ -66,7 +69,7 @@ class Child:
     ) -> None:
         self.role = role
         self.name = name
-        self.is_ready = False
+        self.is_ready = self.is_closed = False
         self.dismissed_at: float | None = None
         self.started_at = self.heard_at = time.monotonic()
         self.line, their_end = socket.socketpair()
@@ -83,13 +86,13 @@ class Child:
 
     def listen(self) -> None:
         with suppress(OSError):
-            if self.line.recv(4096, socket.MSG_DONTWAIT):
+            if news := self.line.recv(4096, socket.MSG_DONTWAIT):
                 self.is_ready, self.heard_at = True, time.monotonic()
+                self.is_closed = self.is_closed or _CLOSED in news
 
     def dismiss(self, *, is_replaced: bool) -> None:
         self.dismissed_at = self.dismissed_at or time.monotonic()
-        with suppress(OSError):
-            self.line.send(_RETIRE if is_replaced else _STOP, socket.MSG_DONTWAIT)
+        _tell(self.line, _RETIRE if is_replaced else _STOP)
 
     def kill(self) -> None:
         os.kill(self.pid, signal.SIGKILL)
@@ -98,6 +101,11 @@ class Child:
         """Reap the process if it has ended. A negative code is the signal that ended it."""
         pid, status = os.waitpid(self.pid, os.WNOHANG)
         return os.waitstatus_to_exitcode(status) if pid else None
+
+
+def _tell(line: socket.socket, news: bytes) -> None:
+    with suppress(OSError):  # The other end has gone, which is noticed elsewhere.
+        line.send(news, socket.MSG_DONTWAIT)
 
 
 def _live(role: Role, name: str, duty: Duty, unused: list[socket.socket]) -> NoReturn:

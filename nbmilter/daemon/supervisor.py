@@ -27,7 +27,7 @@ from nbmilter.daemon.preflight import preflight
 from nbmilter.daemon.roles import KEEPER, MONITOR, WORKER, roles_for
 from nbmilter.daemon.worker import FINISH_SECONDS, LINGER_SECONDS
 from nbmilter.errors import NbmilterError, SettingsError
-from nbmilter.files import file_lock
+from nbmilter.files import as_daemon
 
 log = logging.getLogger(__name__)
 
@@ -35,6 +35,7 @@ log = logging.getLogger(__name__)
 _INDEX_SECONDS_AT_START = 15
 _INDEX_SECONDS_AT_RELOAD = 300
 _START_SECONDS = 60
+_HANDOVER_SECONDS = 5
 _HANGING_SECONDS = 90
 _SHORTEST_LIFE_SECONDS = 1
 
@@ -66,7 +67,7 @@ class Supervisor:
         signal.set_wakeup_fd(self._alarm_bell.fileno())
         for number in (*HANDLED_SIGNALS, signal.SIGCHLD):
             signal.signal(number, lambda number, _: self._signals.add(number))
-        with file_lock(settings.state_dir / "daemon.lock", shared=True):
+        with as_daemon(settings.state_dir):
             try:
                 self._start(settings, _INDEX_SECONDS_AT_START)
                 while not self._must_stop():
@@ -93,6 +94,8 @@ class Supervisor:
             self._hire(crew, role)
         self._await_readiness(crew, _START_SECONDS, but_for=KEEPER)
         self._crew = crew
+        self._dismiss_others()
+        self._await_handover()
         metrics.SETTINGS_CURRENT.set(1)
         configure_logging(settings.log.format)
         listening = ", ".join(f"{name} on {at}" for name, at in wanted_addresses(settings).items())
@@ -108,6 +111,14 @@ class Supervisor:
             if crew.vacancies:
                 raise SettingsError("a process failed as it started; the lines above say why")
 
+    def _await_handover(self) -> None:
+        """Once a reload is announced, no new connection may meet the old settings."""
+        deadline = time.monotonic() + _HANDOVER_SECONDS
+        while time.monotonic() < deadline and any(
+            child.dismissed_at and not child.is_closed for child in self._children()
+        ):
+            self._tend()
+
     def _reload(self) -> None:
         systemd.notify_reloading()
         try:
@@ -115,8 +126,8 @@ class Supervisor:
         except (NbmilterError, OSError) as error:
             log.error("not reloaded, the old settings stay: %s", error)
             metrics.SETTINGS_CURRENT.set(0)
+            self._dismiss_others()
             systemd.notify("READY=1")
-        self._dismiss_others()
 
     def _stop(self) -> None:
         systemd.notify("STOPPING=1")

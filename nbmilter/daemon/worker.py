@@ -49,6 +49,7 @@ async def _serve(duty: Duty) -> None:
         duty.report_alive()
     for server in servers:
         server.close()
+    duty.report_closed()
     await _drain(duty, connections)
     gate.close()
 

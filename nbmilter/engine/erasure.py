@@ -7,6 +7,7 @@ from nbmilter.engine.senders import refresh_snapshot
 from nbmilter.engine.trainer import Trainer
 from nbmilter.mail.addresses import header_addresses, mailbox_of
 from nbmilter.mail.extract import unpack
+from nbmilter.store import audit, imap_state
 from nbmilter.store.database import Database
 from nbmilter.store.held import HeldFilter, HeldStore
 from nbmilter.store.history import HistoryStore
@@ -36,6 +37,8 @@ def erase(settings: Settings, trainer: Trainer, person: str, *, by_address: bool
         _erase_history(database, mailbox),
         len(theirs),
     )
+    imap_state.erase_user(database, person)
+    audit.erase_person(database, person)
     database.scrub()
     return erased
 

@@ -12,6 +12,7 @@ from nbmilter.smtp.proxy import Proxy
 
 log = logging.getLogger(__name__)
 
+GREETING = "ESMTP nbmilter"
 _LONGEST_COMMAND = 4096
 _MOST_IDLE_COMMANDS = 100
 
@@ -28,7 +29,7 @@ class Connection(SMTP):
             _NO_HOOKS,
             enable_SMTPUTF8=True,
             hostname=proxy.own_name,
-            ident="ESMTP nbmilter",
+            ident=GREETING,
             tls_context=proxy.tls,
             loop=asyncio.get_running_loop(),
         )

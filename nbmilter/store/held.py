@@ -74,11 +74,9 @@ class HeldStore:
         for rows in batches(self._database.rows(query, values)):
             yield from self._with_recipients(rows, chosen.mailboxes)
 
-    def count(self, chosen: HeldFilter, at_most: int | None = None) -> int:
+    def count(self, chosen: HeldFilter) -> int:
         where, values = _where(chosen)
-        limit = "" if at_most is None else f" LIMIT {at_most:d}"
-        query = f"SELECT COUNT(*) FROM (SELECT 1 FROM held WHERE {where}{limit}) matching"
-        return int(self._database.value(query, values))
+        return int(self._database.value(f"SELECT COUNT(*) FROM held WHERE {where}", values))
 
     def totals(self) -> tuple[int, int]:
         """Return the number of messages and their bytes."""

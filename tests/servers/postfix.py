@@ -59,12 +59,13 @@ flush unix n - n - 0 flush
 virtual unix - n n - - virtual
 postlog unix-dgram n - n - 1 postlogd
 rewrite unix - - n - - trivial-rewrite
-defer unix - - n - - bounce
-trace unix - - n - - bounce
+bounce unix - - n - 0 bounce
+defer unix - - n - 0 bounce
+trace unix - - n - 0 bounce
 retry unix - - n - - error
 """
 _QUEUES = "active bounce corrupt defer deferred flush hold incoming private public trace"
-_PLAIN_SERVICES = ("bounce", "proxymap", "error", "discard", "smtp", "lmtp", "scache")
+_PLAIN_SERVICES = ("proxymap", "error", "discard", "smtp", "lmtp", "scache")
 
 
 def documented(section, file):

@@ -1,4 +1,4 @@
-"""Invented mail: a small office's good mail and its spam. A number always gives the same message."""
+"""Invented mail: a small office's good mail and its spam. One number, one message."""
 
 from email.utils import formatdate
 from random import Random

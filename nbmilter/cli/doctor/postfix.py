@@ -1,0 +1,129 @@
+"""Checks of Postfix's own settings, as `postconf` reports them. MAIL_CONFIG picks the instance."""
+
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Iterator
+
+from nbmilter.config.settings import Settings
+from nbmilter.config.values import Address
+from nbmilter.errors import SettingsError
+from nbmilter.records import Finding
+
+_TOPIC = "postfix"
+_GUIDE = "docs/postfix.md"
+_SUBMISSION = re.compile(r"(.*:)?(submissions?|smtps|587|465)/inet")
+_READ = (
+    "smtpd_milters",
+    "non_smtpd_milters",
+    "smtpd_proxy_filter",
+    "smtpd_proxy_options",
+    "content_filter",
+    "milter_protocol",
+    "local_header_rewrite_clients",
+)
+
+Parameters = dict[str, str]
+
+
+def check_postfix(settings: Settings) -> Iterator[Finding]:
+    program = shutil.which("postconf", path=f"{os.environ.get('PATH', '')}:/usr/sbin")
+    if program is None:
+        yield Finding("ok", _TOPIC, "postconf is not here, so its settings were not checked")
+        return
+    main, listeners = _read_postfix(program)
+    filtered = [name for name, it in listeners.items() if _filters(settings, it)]
+    if not (filtered or settings.smtp.faces_internet):
+        fix = f"Add the lines of one placement from {_GUIDE}."
+        yield Finding("warn", _TOPIC, "no listener of this Postfix sends mail to nbmilter", fix)
+        return
+    faults = [
+        *_faults_of_main(settings, main),
+        *(it for name, values in listeners.items() for it in _faults(settings, name, values)),
+    ]
+    through = ", ".join(filtered) or "nbmilter's own port"
+    yield from faults or [Finding("ok", _TOPIC, f"mail is filtered on {through}")]
+
+
+def _read_postfix(program: str) -> tuple[Parameters, dict[str, Parameters]]:
+    """Return main.cf's values, and the values in force for each smtpd of master.cf."""
+
+    def postconf(*arguments: str) -> Parameters:
+        done = subprocess.run([program, *arguments], capture_output=True, text=True)
+        if done.returncode:
+            raise SettingsError(done.stderr.strip())
+        pairs = (line.partition(" =") for line in done.stdout.splitlines())
+        return {name: value.strip() for name, _, value in pairs}
+
+    main = postconf("-x", *_READ)
+    listeners = {
+        field.removesuffix("/command"): dict(main)
+        for field, command in postconf("-F", "*/*/command").items()
+        if command.split()[0] == "smtpd"
+    }
+    for key, value in postconf("-Px").items():
+        service, _, name = key.rpartition("/")
+        listeners.get(service, {})[name] = value
+    return main, listeners
+
+
+def _names(value: str, address: Address | None) -> bool:
+    """Tell whether a milter list, a filter or a service name mentions our address."""
+    if address is None:
+        return False
+    # A chrooted smtpd knows a socket by only the end of its path.
+    ending = re.escape(address.path.rpartition("/")[2]) if address.path else str(address.port)
+    return bool(re.search(rf"(?<![\w.]){ending}(?![\w.])", value))
+
+
+def _filters(settings: Settings, values: Parameters) -> bool:
+    through_proxy = f"{values['smtpd_proxy_filter']} {values['content_filter']}"
+    return _names(through_proxy, settings.smtp.listen) or _names(
+        values["smtpd_milters"], settings.milter.listen
+    )
+
+
+def _faults_of_main(settings: Settings, main: Parameters) -> Iterator[Finding]:
+    for name, address in (
+        ("non_smtpd_milters", settings.milter.listen),
+        ("content_filter", settings.smtp.listen),
+    ):
+        if _names(main[name], address):
+            text = f"{name} in main.cf sends local mail through nbmilter, where it can be held"
+            yield Finding("fail", _TOPIC, text, f"Move it to port 25's line, as in {_GUIDE}.")
+
+
+def _faults(settings: Settings, name: str, values: Parameters) -> Iterator[Finding]:
+    smtp, milter = settings.smtp, settings.milter.listen
+    is_next_hop = bool(smtp.listen) and _names(name, smtp.next_hop)
+    milters = values["smtpd_milters"]
+    if is_next_hop or _names(name, settings.release_route):
+        if _filters(settings, values):
+            fix = f"Give it the return listener's options from {_GUIDE}."
+            yield Finding("fail", _TOPIC, f"{name} runs nbmilter again, so mail would loop", fix)
+        elif values["local_header_rewrite_clients"] and not (
+            is_next_hop and smtp.pass_client == "proxy"
+        ):
+            fix = "Add `-o local_header_rewrite_clients=` to it."
+            yield Finding("warn", _TOPIC, f"{name} may rewrite headers and break DKIM", fix)
+        return
+    if not _filters(settings, values):
+        return
+    if _SUBMISSION.fullmatch(name) and not _names(milters, milter):
+        fix = "Set `-o smtpd_proxy_filter=` and `-o content_filter=` on it."
+        yield Finding("fail", _TOPIC, f"{name} sends your users' own mail through nbmilter", fix)
+    rejects = any(it.reject_at is not None for it in settings.policy.thresholds_by_scope().values())
+    if rejects and _names(values["content_filter"], smtp.listen):
+        text = f"{name} filters after the queue, so rejected spam would bounce to forged senders"
+        yield Finding("fail", _TOPIC, text, "Unset policy.reject_at.")
+    if "speed_adjust" in values["smtpd_proxy_options"] and values["smtpd_proxy_filter"]:
+        text = f"on {name}, one refused recipient fails a message for all"
+        yield Finding("warn", _TOPIC, text, "Remove speed_adjust from smtpd_proxy_options.")
+    if _names(milters, milter):
+        if values["milter_protocol"] != "6":
+            text = f"{name} speaks milter protocol {values['milter_protocol']}"
+            yield Finding("fail", _TOPIC, text, "Set milter_protocol = 6.")
+        if not _names(re.findall(r"\{[^}]*\}|[^\s,]+", milters)[-1], milter):
+            text = f"on {name} other milters run after nbmilter, so held mail skips them"
+            yield Finding("warn", _TOPIC, text, "Put nbmilter last in the list.")

@@ -1,0 +1,71 @@
+"""Checks of what is stored: who can read it, what the model knows, and who sees held mail."""
+
+import shutil
+from collections.abc import Iterator
+
+from nbmilter.config.settings import Settings
+from nbmilter.engine.senders import configured_rules
+from nbmilter.engine.status import read_status
+from nbmilter.engine.trainer import Trainer
+from nbmilter.records import Finding
+from nbmilter.store.opening import open_database
+from nbmilter.store.sender_rules import SenderRuleStore
+from nbmilter.store.web_accounts import AccountStore
+
+_LEAST_FREE_BYTES = 500_000_000
+
+
+def check_permissions(settings: Settings) -> Iterator[Finding]:
+    topic, folder = "permissions", settings.state_dir
+    for secret in (settings.database_password_file, settings.smtp.tls_key):
+        if secret and secret.exists() and secret.stat().st_mode & 0o004:
+            yield Finding("warn", topic, f"anyone can read {secret}", f"chmod o= {secret}")
+    if not folder.exists():
+        yield Finding("ok", topic, f"{folder} will be made on first use")
+        return
+    status = folder.stat()
+    if strays := [it.name for it in folder.iterdir() if it.lstat().st_uid != status.st_uid]:
+        text = f"{', '.join(strays)} in {folder} belong to another user than the directory"
+        yield Finding("fail", topic, text, f"chown -R --reference={folder} {folder}")
+    elif status.st_mode & 0o077:
+        yield Finding("warn", topic, f"{folder} is open to others", f"chmod 700 {folder}")
+    else:
+        yield Finding("ok", topic, f"{folder} is private")
+    if (free := shutil.disk_usage(folder).free) < _LEAST_FREE_BYTES:
+        fix = "Free some space, or shorten quarantine.keep_days and history.keep_days."
+        yield Finding("warn", "disk", f"only {free // 1_000_000} MB are free", fix)
+
+
+def check_model(settings: Settings) -> Iterator[Finding]:
+    trainer = Trainer(settings, open_database(settings))
+    trainer.catch_up()
+    status = read_status(trainer)
+    if status.ready:
+        yield Finding("ok", "model", f"ready, with {status.spam:,} spam and {status.ham:,} ham")
+    else:
+        fix = "Run `nbmilter learn --spam PATH --ham PATH`, or `nbmilter imap sync`."
+        yield Finding("warn", "model", f"untrained; it needs {status.missing}", fix)
+
+
+def check_held_mail_is_seen(settings: Settings) -> Iterator[Finding]:
+    topic = "held mail"
+    has_page = bool(settings.web.listen)
+    if has_page and not AccountStore(open_database(settings)).names():
+        has_page = False
+        yield Finding("warn", "web", "the page is locked", "Run `nbmilter web password`.")
+    if not settings.policy.holds_mail:
+        yield Finding("ok", topic, "nothing is held by score")
+    elif settings.digest.is_used or has_page:
+        yield Finding("ok", topic, "shown in digests" if settings.digest.is_used else "on the page")
+    else:
+        fix = "Set digest.operator, or web.listen; or unset policy.quarantine_at."
+        yield Finding("warn", topic, "mail is held, and nobody is shown it before it expires", fix)
+
+
+def check_sender_lists(settings: Settings) -> Iterator[Finding]:
+    rules = [*configured_rules(settings), *SenderRuleStore(open_database(settings)).all()]
+    needs_results = any(rule.allow and not rule.unauthenticated for rule in rules)
+    if needs_results and not settings.classifier.trusted_authserv_ids:
+        text = "allow entries cannot match, because no Authentication-Results header is trusted"
+        fix = "Name your mail host in classifier.trusted_authserv_ids."
+        yield Finding("warn", "sender lists", text, fix)
