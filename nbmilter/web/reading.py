@@ -40,7 +40,7 @@ def read(extract: Extract, filter: Filter | None) -> Reading:
     is_cut = len(extract.text) >= MAX_TEXT_CHARS
     if filter is None:
         return Reading(extract, _unmarked(extract.subject), _unmarked(extract.text), is_cut)
-    clues = _merged(filter.clues(extract))
+    clues = filter.clues(extract)
     marker = _Marker(filter.model.tokenizer.vocabulary, clues)
     return Reading(
         extract,
@@ -56,16 +56,6 @@ def headers_of(message: bytes) -> str:
     length = header_length(message)
     shown = printable_lines(message[: min(length, _HEADER_BYTES_SHOWN)].decode(errors="replace"))
     return shown if length <= _HEADER_BYTES_SHOWN else f"{shown}\n[The download has the rest.]"
-
-
-def _merged(clues: list[Clue]) -> list[Clue]:
-    """The model may read one piece of text in two ways, which to a person is one clue."""
-    shares: dict[tuple[str, str], float] = defaultdict(float)
-    for clue in clues:
-        shares[clue.text, clue.group] += clue.share
-    return sorted(
-        (Clue(*key, share) for key, share in shares.items()), key=lambda it: -abs(it.share)
-    )
 
 
 def _unmarked(text: str) -> list[Span]:

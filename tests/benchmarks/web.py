@@ -33,7 +33,7 @@ TARGET_MS = 200
 REPEATS = 7
 PEOPLE = [f"user{number}@example.test" for number in range(1000)]
 BUSIEST = PEOPLE[0]  # A tenth of all mail is for this mailbox.
-RARE_WORD = "xylophone"  # In just over a page of subjects: the list and the count both read all.
+RARE_WORD = "xylophone"  # In just over a page of subjects, so a search for it reads all.
 
 
 def invented_mail(count, days):

@@ -62,7 +62,8 @@ def test_paging_shows_each_message_once(page_on_each_database, query):
 
     assert [len(subjects(it)) for it in answers] == [50, 50, 20]
     assert len({subject for it in answers for subject in subjects(it)}) == 120
-    assert all("120 messages" in it.text for it in answers)
+    assert ("More than 50 messages" if query else "120 messages") in answers[0].text
+    assert "120 messages" in answers[-1].text
 
 
 def test_bad_queries_get_an_explanation(page_on_each_database):

@@ -17,7 +17,6 @@ ORDERS: dict[Order, str] = {
     "lowest": "Lowest score first",
     "highest": "Highest score first",
 }
-_MOST_COUNTED = 1000
 
 
 def show_list(visit: Visit) -> web.Response:
@@ -33,12 +32,9 @@ def show_list(visit: Visit) -> web.Response:
     page = page_of(visit, lambda limit, skip: store.find(chosen, order, limit, skip))
     if page.number > 1 and not page.rows:
         return visit.redirect(visit.here(page=None))
-    total, is_exact = page.last_row, True
-    if page.has_more:
-        # To count every match of a search would take as long as the slowest search.
-        at_most = page.last_row + _MOST_COUNTED if chosen.words else None
-        total = store.count(chosen, at_most)
-        is_exact = total != at_most
+    # Counting a search's matches would take as long again as the search.
+    is_exact = not (page.has_more and chosen.words)
+    total = store.count(chosen) if page.has_more and is_exact else page.last_row
     return visit.render(
         "quarantine.html",
         page=page,
