@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from functools import partial
 
+from msgspec.structs import replace
+
 from nbmilter.config.imap import AccountSettings, ImapSettings
 from nbmilter.config.settings import Settings
 from nbmilter.imap.accounts import Account, Roster
@@ -27,6 +29,13 @@ _HEADINGS = {
 
 
 def diagnose(settings: Settings) -> Iterator[Finding]:
+    for finding in _findings(settings):
+        # In an error a fix ends the line; here it is a sentence of its own.
+        fix = finding.fix and f"{finding.fix[0].upper()}{finding.fix[1:]}."
+        yield replace(finding, fix=fix)
+
+
+def _findings(settings: Settings) -> Iterator[Finding]:
     accounts, failures = Roster(settings.imap).read()
     for failure in failures:
         yield Finding("fail", _TOPIC, failure.text, failure.fix or "correct the list of users")
