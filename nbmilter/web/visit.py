@@ -5,11 +5,10 @@ import re
 import time
 from collections.abc import Callable, Collection, Mapping
 from enum import Enum, auto
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 from urllib.parse import urlencode
 
 from aiohttp import web
-from multidict import MultiDict, MultiDictProxy
 
 from nbmilter.errors import InputError
 from nbmilter.mail.addresses import printable
@@ -19,6 +18,9 @@ from nbmilter.web.accounts import form_token
 from nbmilter.web.notices import Notice, seal, unseal
 from nbmilter.web.proxy import client_of, is_https
 from nbmilter.web.site import Site
+
+if TYPE_CHECKING:
+    from multidict import MultiMapping
 
 SESSION_COOKIE = "nbmilter_session"
 PERIODS = {"1h": 3600, "24h": 86_400, "7d": 604_800, "30d": 2_592_000}
@@ -41,7 +43,7 @@ class Visit:
         self.request = request
         self.client = client_of(request, site.settings.web)
         self.session = request.cookies.get(SESSION_COOKIE, "")
-        self.fields: MultiDictProxy[Any] = MultiDictProxy(MultiDict(request.query))
+        self.fields: MultiMapping[Any] = request.query
         """The query of a GET, or the form of a POST."""
         self.operator: str | None = None
         self.reader: str | None = None

@@ -17,7 +17,6 @@ from nbmilter.store.held import Held
 if TYPE_CHECKING:
     from jinja2 import Environment
 
-DIGEST_HEADER = "X-Nbmilter-Digest"
 _LINK_START = re.compile(r":(?=//)|(?<=\bwww)\.", re.IGNORECASE)
 
 
@@ -43,7 +42,7 @@ def write_letter(settings: Settings, letter: Letter) -> bytes:
     # These keep out-of-office replies away (RFC 3834).
     message["Auto-Submitted"] = "auto-generated"
     message["X-Auto-Response-Suppress"] = "All"
-    message[DIGEST_HEADER] = "operator" if letter.for_operator else "recipient"
+    message["X-Nbmilter-Digest"] = "operator" if letter.for_operator else "recipient"
     values = {"letter": letter, "title": title, "keep_days": f"{settings.quarantine.keep_days:g}"}
     text, html = (
         _templates().get_template(f"letter.{it}").render(values) for it in ("txt", "html")

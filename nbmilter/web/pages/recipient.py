@@ -11,7 +11,7 @@ from nbmilter.web.paging import page_of
 from nbmilter.web.reading import read
 from nbmilter.web.visit import Access, Route, Visit
 
-_ORDERS: dict[Order, str] = {"lowest": "Least spam-like first", "newest": "Newest first"}
+_ORDERS: dict[Order, str] = {"lowest": "Least spam-like", "newest": "Newest"}
 
 
 def show_list(visit: Visit) -> web.Response:
