@@ -21,6 +21,14 @@ class DeliveryError(NbmilterError):
     """Another mail server did not take a message."""
 
 
+class RefusedError(DeliveryError):
+    """It said so for good, with 5xx."""
+
+
+class UnconfirmedError(DeliveryError):
+    """It was sent the whole message and did not answer, so it may have taken it after all."""
+
+
 class StoreUnreachableError(StoreError):
     """The database server is down or silent. Mail flows on without it."""
 

@@ -17,7 +17,7 @@ _OUR_HEADER = re.compile(rb"(?m)^X-Spam-(?:Flag|Status|Score|Level|Checker-Versi
 
 
 def message(body=b"Hello.\r\n", *, subject="A note", headers=b"", author=SENDER):
-    body = body.encode() if isinstance(body, str) else body
+    body = body.encode().removesuffix(b"\r\n") + b"\r\n" if isinstance(body, str) else body
     return b"%bFrom: %b\r\nTo: %b\r\nSubject: %b\r\n\r\n%b" % (
         headers,
         author.encode(),

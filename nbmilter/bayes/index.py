@@ -89,6 +89,12 @@ class Index:
         """Reading past the end of a truncated file would kill the process."""
         return self._map.size() < FILE_BYTES
 
+    def is_intact(self) -> bool:
+        is_intact = self.table.is_intact()
+        # Or every page that the check touched would count as this process's memory from now on.
+        self._map.madvise(mmap.MADV_DONTNEED)
+        return is_intact
+
     def header(self) -> bytes:
         return self._map[:_CHECKSUM_END]
 

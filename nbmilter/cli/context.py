@@ -71,6 +71,12 @@ class Context:
         except (KeyError, OSError):  # A container's user may have no name.
             return f"uid{os.getuid()}"
 
+    def record(self, action: str, target: str = "", detail: str = "") -> None:
+        """Note in the audit log what the operator did."""
+        from nbmilter.store.audit import COMMAND_LINE, AuditLog
+
+        AuditLog(self.database).record(self.operator, COMMAND_LINE, action, target, detail)
+
     def vote(self, label: "Label", source: str, user: str | None = None) -> "Vote":
         from nbmilter.records import Standing, Vote
 

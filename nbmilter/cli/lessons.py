@@ -60,10 +60,14 @@ def undo(context: Context, /, dry_run: bool, as_json: bool, **choice: Any) -> No
         _write_votes(votes, as_json)
         if not as_json:
             write_line(f"Would undo {counted(len(votes), 'vote')}.")
-    elif as_json:
-        write_json({"undone": context.trainer.undo(chosen)})
+        return
+    undone = context.trainer.undo(chosen)
+    which = " ".join(f"{name}={value}" for name, value in choice.items() if value is not None)
+    context.record("undo", counted(undone, "vote"), which)
+    if as_json:
+        write_json({"undone": undone})
     else:
-        write_line(f"Undid {counted(context.trainer.undo(chosen), 'vote')}.")
+        write_line(f"Undid {counted(undone, 'vote')}.")
 
 
 @click.command()
@@ -74,6 +78,7 @@ def forget(context: Context, paths: tuple[str, ...], as_json: bool) -> None:
     """Take back every vote on these messages."""
     identities = list({message_identity(message) for _, message in read_messages(paths)})
     forgotten = context.trainer.forget(identities)
+    context.record("forget", counted(forgotten, "lesson"))
     unknown = len(identities) - forgotten
     if as_json:
         write_json({"forgotten": forgotten, "unknown": unknown})

@@ -22,6 +22,7 @@ from nbmilter.cli.output import (
 from nbmilter.errors import DeliveryError, InputError
 from nbmilter.mail.addresses import mailbox_of, printable
 from nbmilter.records import Label, Vote
+from nbmilter.store.audit import listed
 from nbmilter.store.held import Held, HeldFilter, HeldStore
 
 if TYPE_CHECKING:
@@ -84,6 +85,7 @@ def show(context: Context, id: str, raw: bool, as_json: bool) -> None:
 
     held_mail = _open(context)
     held, message = held_mail.get(id), held_mail.message(id)
+    context.record("download" if raw else "view", held.id)
     if raw:
         sys.stdout.buffer.write(message)
         return
@@ -109,7 +111,8 @@ def release(context: Context, ids: tuple[str, ...], recipient: str | None, no_le
     """Deliver held mail, and teach it as ham."""
     held_mail = _open(context)
     vote = None if no_learn else context.vote(Label.HAM, "release")
-    _for_each(ids, lambda id: _release(held_mail, held_mail.get(id, _mailboxes(recipient)), vote))
+    mailboxes = _mailboxes(recipient)
+    _for_each(ids, lambda id: _release(context, held_mail.get(id, mailboxes), vote))
 
 
 @quarantine.command()
@@ -123,7 +126,9 @@ def delete(context: Context, ids: tuple[str, ...], recipient: str | None, spam: 
     vote = context.vote(Label.SPAM, "quarantine") if spam else None
 
     def delete_one(id: str) -> None:
-        held_mail.delete(held_mail.get(id, _mailboxes(recipient)), vote)
+        held = held_mail.get(id, _mailboxes(recipient))
+        held_mail.delete(held, vote)
+        context.record("confirm-spam" if spam else "delete", id, listed(held.recipients))
         write_line(f"{id}: deleted")
 
     _for_each(ids, delete_one)
@@ -148,7 +153,7 @@ def rescore(context: Context, releasing: bool, as_json: bool) -> None:
         if it.passing:
             passing[it.held.id] = replace(it.held, recipients=it.passing)
     if releasing:
-        _for_each(tuple(passing), lambda id: _release(held_mail, passing[id], None, quiet=as_json))
+        _for_each(tuple(passing), lambda id: _release(context, passing[id], None, quiet=as_json))
 
 
 def _open(context: Context) -> "Quarantine":
@@ -166,8 +171,9 @@ def _described(held: Held) -> dict[str, object]:
     return {**asdict(held), "received_at": iso_time(held.received_at)}
 
 
-def _release(held_mail: "Quarantine", held: Held, vote: Vote | None, quiet: bool = False) -> None:
-    done = held_mail.release(held, vote)
+def _release(context: Context, held: Held, vote: Vote | None, quiet: bool = False) -> None:
+    done = _open(context).release(held, vote)
+    context.record("release", held.id, listed(done.delivered))
     if not quiet:
         write_line(f"{held.id}: released to {', '.join(done.delivered)}")
     if done.refused:

@@ -66,6 +66,7 @@ def remove(context: Context, sender: str, recipient: str | None) -> None:
     if not store.remove(rule.sender, rule.scope):
         raise InputError(f"there is no stored entry for {sender}; see `nbmilter senders list`")
     refresh_snapshot(store, context.settings.state_dir)
+    context.record("unlist", rule.sender, f"for {rule.scope or 'everyone'}")
     write_line(f"Removed {rule.sender} for {rule.scope or 'everyone'}.")
 
 
@@ -82,6 +83,7 @@ def _put(context: Context, rule: SenderRule) -> None:
     store = SenderRuleStore(context.database)
     store.put(rule)
     refresh_snapshot(store, context.settings.state_dir)
+    context.record(_kind(rule).split()[0], rule.sender, f"for {rule.scope or 'everyone'}")
     write_line(f"Added: {_kind(rule)} {rule.sender} for {rule.scope or 'everyone'}.")
 
 

@@ -54,6 +54,7 @@ def export(context: Context, file: Path) -> None:
         os.umask(0o077)
         with file.open("wb") as target:
             count = export_ledger(trainer, target)
+    context.record("export", counted(count, "lesson"))
     click.echo(f"Exported {counted(count, 'lesson')}.", err=True)
 
 

@@ -19,7 +19,7 @@ from nbmilter.cli.output import (
     write_table,
 )
 from nbmilter.errors import InputError, SettingsError
-from nbmilter.store.audit import COMMAND_LINE, AuditLog
+from nbmilter.store.audit import AuditLog
 from nbmilter.store.web_accounts import AccountStore
 from nbmilter.store.web_secret import replace_signing_key
 from nbmilter.web.accounts import DEFAULT_ACCOUNT, Accounts
@@ -40,7 +40,7 @@ def password(context: Context, user: str) -> None:
     else:
         typed = sys.stdin.buffer.readline().decode("utf-8-sig", "surrogateescape").rstrip("\r\n")
     Accounts(context.database).set_password(user.lower(), typed)
-    _record(context, "set-password", user.lower())
+    context.record("set-password", user.lower())
     write_line(f"The password of {user.lower()} is set.")
     settings = context.settings.web
     if settings.listen is None:
@@ -72,7 +72,7 @@ def remove_user(context: Context, user: str) -> None:
     if user.lower() not in store.names():
         raise InputError(f"there is no operator named {user!r}; see `nbmilter web users`")
     store.remove(user.lower())
-    _record(context, "remove-user", user.lower())
+    context.record("remove-user", user.lower())
     write_line(f"Removed {user.lower()}.")
 
 
@@ -81,7 +81,7 @@ def remove_user(context: Context, user: str) -> None:
 def revoke_links(context: Context) -> None:
     """Close the link in every digest that has been sent."""
     replace_signing_key(context.database)
-    _record(context, "revoke-links")
+    context.record("revoke-links")
     write_line("The links in earlier digests no longer work.")
 
 
@@ -136,7 +136,3 @@ def digest(context: Context, dry_run: bool, as_json: bool) -> None:
         write_line("No mail has been held since the last digests.")
     if failed:
         sys.exit(1)
-
-
-def _record(context: Context, action: str, target: str = "") -> None:
-    AuditLog(context.database).record(context.operator, COMMAND_LINE, action, target)

@@ -51,7 +51,7 @@ class Indexer:
     def verify(self) -> None:
         """Check every byte of the index. If it is damaged, the next catch-up rebuilds it."""
         with self.lock():
-            if self._index and self._index.is_at(self.path) and not self._index.table.is_intact():
+            if self._index and self._index.is_at(self.path) and not self._index.is_intact():
                 self._index = None
 
     def bring_to(self, state: LedgerState) -> Index:
@@ -86,7 +86,7 @@ class Indexer:
     def _sound_index(self) -> Index | None:
         if not (self._index and self._index.is_at(self.path)):
             self._index = Index.open(self.path, writable=True)
-            if self._index and not self._index.table.is_intact():
+            if self._index and not self._index.is_intact():
                 log.warning("%s is damaged; rebuilding it from the ledger", self.path)
                 self._index = None
         return None if self._index is None or self._index.is_dirty else self._index

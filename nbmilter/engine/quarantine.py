@@ -1,5 +1,6 @@
 """Getting mail out of the quarantine. A copy is removed only after the next hop has taken it."""
 
+import logging
 from collections.abc import Callable, Iterator, Sequence
 
 from msgspec import Struct
@@ -8,12 +9,13 @@ from nbmilter.config.settings import Settings
 from nbmilter.engine.filter import Filter
 from nbmilter.engine.material import material_of
 from nbmilter.engine.trainer import Trainer
-from nbmilter.engine.voting import Outcome
-from nbmilter.errors import DeliveryError, InputError
+from nbmilter.errors import DeliveryError, InputError, StoreError
 from nbmilter.mail.addresses import envelope_path
 from nbmilter.mail.stamp import Pieces, Stamp, stamp_message
 from nbmilter.records import Envelope, EnvelopePath, Verdict, Vote
 from nbmilter.store.held import Held, HeldFilter, HeldStore
+
+log = logging.getLogger(__name__)
 
 Deliver = Callable[[Envelope, Pieces], dict[str, str]]
 """Sends a message and returns the replies of the recipients that were refused, by address.
@@ -72,8 +74,11 @@ class Quarantine:
         delivered = [address for address in addresses if address not in refused]
         self.store.remove(held.id, delivered)
         self.store.unclaim(held.id, list(refused))
-        if vote:
-            self._teach(message, vote)
+        try:
+            if vote:
+                self._teach(message, vote)
+        except StoreError as error:  # The mail has gone, so this must not pass for a failure.
+            log.warning("%s: released, but not learned: %s", held.id, error)
         return Release(delivered, refused)
 
     def delete(self, held: Held, vote: Vote | None = None) -> None:
@@ -103,8 +108,8 @@ class Quarantine:
             raise _not_held(id)
         return content
 
-    def _teach(self, message: bytes, vote: Vote) -> Outcome:
-        return self._trainer.teach([(material_of(message, Verdict.SPAM), vote)])[0]
+    def _teach(self, message: bytes, vote: Vote) -> None:
+        self._trainer.teach([(material_of(message, Verdict.SPAM), vote)])
 
 
 def _not_held(id: str) -> InputError:

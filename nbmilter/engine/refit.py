@@ -32,6 +32,7 @@ class Refit:
 
     def run(self, tombstones_before: float) -> None:
         draft_path = self._indexer.path.with_name("refit.draft")
+        self._indexer.verify()  # Also frees the old index's pages, to make room for the new.
         self._draft = Index.create(draft_path)
         try:
             fitted = self._fit()

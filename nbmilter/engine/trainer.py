@@ -105,9 +105,10 @@ class Trainer:
 
     def amend(self, ids: Sequence[int], change: Callable[[Lesson], None], batch: Batch) -> None:
         """Let `change` alter the votes of each of these lessons."""
-        for some in batches(ids, LESSONS_A_TRANSACTION):
+        # Newest first, so that a label which returns is weighed as it was the first time.
+        for some in batches(sorted(ids, reverse=True), LESSONS_A_TRANSACTION):
             with self._revise(batch, len(some)) as revision:
-                for lesson in revision.edit.by_id(some):
+                for lesson in reversed(revision.edit.by_id(some)):
                     change(lesson)
                     revision.settle(lesson)
 
@@ -176,7 +177,7 @@ class Trainer:
         lesson = lessons.get(material.identity)
         if lesson and (refusal := refusal_of(lesson, vote)):
             return refusal
-        if vote.capped:
+        if vote.capped and not _is_paid_for(lesson, vote):
             allowance = (vote.user, vote.standing)
             if allowance not in spent:
                 spent[allowance] = revision.edit.capped_votes(*allowance, since=vote.time - DAY)
@@ -193,6 +194,13 @@ class Trainer:
         lesson.taught_at = max(lesson.taught_at, vote.time)
         revision.settle(lesson)
         return outcome_of(vote, before, lesson.label)
+
+
+def _is_paid_for(lesson: Lesson | None, vote: Vote) -> bool:
+    """Someone who junks good mail by mistake must be able to take that back the same day."""
+    earlier = lesson and lesson.votes.get(vote.user)
+    is_recent = earlier and earlier.time > vote.time - DAY
+    return bool(earlier and is_recent and earlier.capped and earlier.standing is vote.standing)
 
 
 def _undo_votes(lesson: Lesson, users: list[str]) -> None:

@@ -11,6 +11,8 @@ from nbmilter.engine.material import material_of
 from nbmilter.engine.trainer import Batch, Trainer
 from nbmilter.engine.voting import Outcome
 from nbmilter.imap.forwarded import attached_messages
+from nbmilter.mail.stamp import DIGEST_HEADER
+from nbmilter.mail.wire import raw_values
 from nbmilter.metrics import IMAP_LESSONS
 from nbmilter.records import Label, Standing, Vote
 from nbmilter.store.imap_state import Reason
@@ -31,6 +33,7 @@ class Claim(Struct):
     material: Material
     label: Label
     reason: Reason
+    is_digest: bool = False
     reverses: bool = False  # The user's standing vote says the opposite.
     outcome: Outcome | None = None  # None if the act was no vote.
 
@@ -63,7 +66,10 @@ class Tally(Struct):
 
 def claims_on(message: bytes, user: str, label: Label, reason: Reason) -> list[Claim]:
     attached = attached_messages(message) if reason in _REPORTS else []
-    return [Claim(user, material_of(each), label, reason) for each in attached or [message]]
+    return [
+        Claim(user, material_of(each), label, reason, bool(raw_values(each, DIGEST_HEADER)))
+        for each in attached or [message]
+    ]
 
 
 def teach(
@@ -99,6 +105,9 @@ def _find_reversals(trainer: Trainer, claims: Sequence[Claim]) -> None:
 
 
 def _standing(claim: Claim) -> Standing | None:
+    # A digest lists spam's subjects. The header can be forged, so it cannot stop a spam report.
+    if claim.is_digest and claim.label is Label.HAM and not claim.reverses:
+        return None
     if claim.reason in AGREEMENTS:
         return Standing.AGREEMENT
     if claim.reason is not Reason.CONFIRMED or claim.reverses:

@@ -144,7 +144,7 @@ class Visit:
                 # Dropping this would leave a vote standing that the user has taken back.
                 message.label, message.reason = claim.label, claim.reason
                 message.not_before = time.time() + _RETRY_CAPPED_SECONDS
-            elif claim.outcome is None:
+            elif claim.outcome is None and not claim.is_digest:
                 message.label = message.reason = None
             else:
                 _strike_off(message)

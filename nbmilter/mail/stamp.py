@@ -11,6 +11,7 @@ from nbmilter.records import Verdict
 Header = tuple[bytes, bytes]
 Pieces = list[bytes | memoryview]
 
+DIGEST_HEADER = "X-Nbmilter-Digest"
 SPAM_HEADER_NAME = re.compile(rb"x-spam(?:-[!-9;-~]*)?(?=[ \t]*(?::|\Z))", re.IGNORECASE)
 _SPAM_HEADER = re.compile(
     rb"\n" + SPAM_HEADER_NAME.pattern + rb"[^\n]*(?:\n[ \t][^\n]*)*+", re.IGNORECASE

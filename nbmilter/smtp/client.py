@@ -6,7 +6,7 @@ from collections import deque
 from typing import Self, cast
 
 from nbmilter.config.values import Address
-from nbmilter.errors import DeliveryError, PeerError
+from nbmilter.errors import DeliveryError, PeerError, RefusedError, UnconfirmedError
 from nbmilter.mail.stamp import Pieces
 from nbmilter.smtp.data import transmission
 from nbmilter.smtp.replies import Reply, take_reply
@@ -63,7 +63,8 @@ class Client(asyncio.Protocol):
 
     def require(self, reply: Reply, code: int, what: str) -> Reply:
         if reply.code != code:
-            raise self.fail(f"it refused {what}: {reply}")
+            failure = self.fail(f"it refused {what}: {reply}")
+            raise RefusedError(str(failure)) if reply.code >= 500 else failure
         return reply
 
     def send(self, *commands: bytes) -> None:
@@ -106,8 +107,11 @@ class Client(asyncio.Protocol):
             if self._failure:
                 raise self.fail(self._failure)
             self._transport.write(block)
-        reply = await self.reply()
-        return reply if reply.code >= 400 else self.require(reply, 250, "the message")
+        try:
+            reply = await self.reply()
+            return reply if reply.code >= 400 else self.require(reply, 250, "the message")
+        except DeliveryError as error:
+            raise UnconfirmedError(str(error)) from None
 
     def quit(self) -> None:
         self.send(b"QUIT")

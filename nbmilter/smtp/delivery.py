@@ -5,7 +5,7 @@ from functools import partial
 
 from nbmilter.config.settings import Settings
 from nbmilter.engine.quarantine import DELIVERY_SECONDS, Deliver
-from nbmilter.errors import DeliveryError
+from nbmilter.errors import DeliveryError, RefusedError, UnconfirmedError
 from nbmilter.mail.stamp import Pieces
 from nbmilter.records import Envelope, EnvelopePath
 from nbmilter.smtp.client import Client
@@ -29,7 +29,7 @@ def _deliver(settings: Settings, envelope: Envelope, message: Pieces) -> dict[st
     try:
         return asyncio.run(asyncio.wait_for(_send(settings, envelope, message), DELIVERY_SECONDS))
     except TimeoutError:
-        raise DeliveryError(f"not delivered in {DELIVERY_SECONDS} seconds") from None
+        raise UnconfirmedError(f"not confirmed in {DELIVERY_SECONDS} seconds") from None
 
 
 async def _send(settings: Settings, envelope: Envelope, message: Pieces) -> dict[str, str]:
@@ -46,7 +46,9 @@ async def _send(settings: Settings, envelope: Envelope, message: Pieces) -> dict
             if not reply.accepts:
                 refused[path.address] = str(reply)
         if len(refused) == len(envelope.recipients):
-            raise DeliveryError("; ".join(f"{to}: {reply}" for to, reply in refused.items()))
+            is_final = all(reply.startswith("5") for reply in refused.values())
+            failure = RefusedError if is_final else DeliveryError
+            raise failure("; ".join(f"{to}: {reply}" for to, reply in refused.items()))
         client.require(await client.send_message(message), 250, "the message")
         return refused
     finally:

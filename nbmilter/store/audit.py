@@ -10,6 +10,7 @@ from nbmilter.store.database import ROWS_AT_ONCE, Conditions, Database
 from nbmilter.store.digests import Announcements
 
 COMMAND_LINE = "cli"
+_RECIPIENTS_RECORDED = 50
 """The client of what is done by command."""
 ERASED = "[erased]"
 _WORD = re.compile(r"[^\s,=]+")
@@ -55,6 +56,11 @@ class AuditLog:
         oldest = f"SELECT done_at FROM audit WHERE done_at < ? LIMIT {ROWS_AT_ONCE}"
         while self._database.execute(f"DELETE FROM audit WHERE done_at IN ({oldest})", (before,)):
             pass
+
+
+def listed(recipients: list[str]) -> str:
+    rest = len(recipients) - _RECIPIENTS_RECORDED
+    return ", ".join(recipients[:_RECIPIENTS_RECORDED]) + (f" and {rest} more" if rest > 0 else "")
 
 
 def erase_person(database: Database, person: str) -> None:

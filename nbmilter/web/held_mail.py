@@ -7,6 +7,7 @@ from enum import StrEnum
 
 from nbmilter.errors import DeliveryError, InputError
 from nbmilter.records import Label
+from nbmilter.store.audit import listed
 from nbmilter.store.held import Held
 from nbmilter.web.notices import MOST_NOTICES, Notice
 from nbmilter.web.rendering import counted
@@ -17,7 +18,6 @@ log = logging.getLogger(__name__)
 GONE = "This message is no longer held. It has been released or deleted, or has expired."
 # Proxies give up on a page after about a minute.
 _BULK_SECONDS = 40
-_RECIPIENTS_RECORDED = 50
 
 
 class Deed(StrEnum):
@@ -78,7 +78,7 @@ def _release(visit: Visit, held: Held) -> str | None:
         cause = str(error).removeprefix(f"{held.id}: still held: ")
     else:
         if release.delivered:
-            visit.record("release", held.id, _listed(release.delivered))
+            visit.record("release", held.id, listed(release.delivered))
         if not release.refused:
             return None
         cause = "; ".join(f"{to}: {reply}" for to, reply in release.refused.items())
@@ -94,10 +94,5 @@ def _release(visit: Visit, held: Held) -> str | None:
 def _delete(visit: Visit, held: Held, deed: Deed) -> str | None:
     vote = visit.vote(Label.SPAM, "quarantine") if deed is Deed.SPAM else None
     visit.site.quarantine.delete(held, vote)
-    visit.record("confirm-spam" if vote else "delete", held.id, _listed(held.recipients))
+    visit.record("confirm-spam" if vote else "delete", held.id, listed(held.recipients))
     return None
-
-
-def _listed(recipients: list[str]) -> str:
-    rest = len(recipients) - _RECIPIENTS_RECORDED
-    return ", ".join(recipients[:_RECIPIENTS_RECORDED]) + (f" and {rest} more" if rest > 0 else "")

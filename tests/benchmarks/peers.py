@@ -16,7 +16,8 @@ from tests.servers.programs import public_folder, require
 def running(command, port):
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     try:
-        wait_for(lambda: is_listening(port), f"{command[0]} to start", 120)
+        wait_for(lambda: is_listening(port) or process.poll() is not None, command[0], 120)
+        assert process.poll() is None, f"{command[0]} did not start"
         yield psutil.Process(process.pid)
     finally:
         process.terminate()
@@ -95,10 +96,7 @@ class Rspamd:
                 "cache": {},
                 "min_tokens": 11,
                 "min_learns": 1,
-                "statfile": [
-                    {"symbol": "BAYES_HAM", "spam": False},
-                    {"symbol": "BAYES_SPAM", "spam": True},
-                ],
+                "statfile": {"BAYES_HAM": {"spam": False}, "BAYES_SPAM": {"spam": True}},
             },
             'worker "controller"': {
                 "bind_socket": f"127.0.0.1:{self._controller}",

@@ -21,7 +21,7 @@ _FLAGS = {
     b"B": (0x10, 0x80000),
     b"E": (0, 0),
 }
-_FIELD = re.compile(rb"([!-9;-~]+)[ \t]*:(.*(?:\r\n[ \t].*)*)\n")
+_FIELD = re.compile(rb"([!-9;-~]+)[ \t]*:(.*(?:\n[ \t].*)*)\n")
 _BODY_CHUNK = 65_535
 _FINAL = b"acdrty"
 

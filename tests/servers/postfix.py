@@ -117,9 +117,9 @@ class Postfix:
     def start(self):
         # `postfix start` spends seconds auditing the installation, so only the queue is made.
         spool = self.folder / "spool"
-        (spool / "pid").mkdir()
+        (spool / "pid").mkdir(exist_ok=True)
         for name in _QUEUES.split():
-            (spool / name).mkdir()
+            (spool / name).mkdir(exist_ok=True)
             shutil.chown(spool / name, "postfix")
         daemons = self.run("postconf", "-h", "daemon_directory").strip()
         self._master = subprocess.Popen(
@@ -128,9 +128,18 @@ class Postfix:
         wait_for(lambda: is_listening(self.submission_port), "Postfix to start")
         return self
 
-    def stop(self):
+    def reconfigure(self, *assignments):
+        self._end_master()
+        self.run("postconf", "-e", *assignments)
+        os.utime(self.config_dir / "main.cf", (0, 0))
+        self.start()
+
+    def _end_master(self):
         self._master.send_signal(signal.SIGTERM)
         self._master.wait()
+
+    def stop(self):
+        self._end_master()
         shutil.rmtree(self.folder, ignore_errors=True)
 
     def run(self, program, *arguments):

@@ -22,6 +22,7 @@ _CHECKS: list[tuple[str, Callable[[Settings], Iterable[Finding]], str]] = [
     ("certificate", network.check_certificate, "Point smtp.tls_certificate and tls_key at them."),
     ("model", state.check_model, "Check `state_dir`, `database` and `classifier`."),
     ("held mail", state.check_held_mail_is_seen, "Check `state_dir` and `database`."),
+    ("digests", state.check_digests, "Mend digest.mailboxes_file or mailboxes_command."),
     ("sender lists", state.check_sender_lists, "Check `state_dir` and `database`."),
     ("postfix", postfix.check_postfix, "Run `postfix check`."),
     ("imap", diagnose, "Check the `imap` settings."),

@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Iterator
 
 from nbmilter.config.settings import Settings
+from nbmilter.engine.digests.readers import readers_of
 from nbmilter.engine.senders import configured_rules
 from nbmilter.engine.status import read_status
 from nbmilter.engine.trainer import Trainer
@@ -60,6 +61,16 @@ def check_held_mail_is_seen(settings: Settings) -> Iterator[Finding]:
     else:
         fix = "Set digest.operator, or web.listen; or unset policy.quarantine_at."
         yield Finding("warn", topic, "mail is held, and nobody is shown it before it expires", fix)
+
+
+def check_digests(settings: Settings) -> Iterator[Finding]:
+    if settings.digest.has_mailboxes:
+        readers_of(settings.digest, ["nobody@example.invalid"])
+        if settings.web.listen and settings.web.url:
+            yield Finding("ok", "digests", f"they link to {settings.web.url}")
+        else:
+            text = "recipients have no link that they can reach to release their mail"
+            yield Finding("warn", "digests", text, "Set web.listen and web.url.")
 
 
 def check_sender_lists(settings: Settings) -> Iterator[Finding]:

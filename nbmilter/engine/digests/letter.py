@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from nbmilter.config.settings import Settings
 from nbmilter.mail.addresses import printable
+from nbmilter.mail.stamp import DIGEST_HEADER
 from nbmilter.store.held import Held
 
 if TYPE_CHECKING:
@@ -42,7 +43,7 @@ def write_letter(settings: Settings, letter: Letter) -> bytes:
     # These keep out-of-office replies away (RFC 3834).
     message["Auto-Submitted"] = "auto-generated"
     message["X-Auto-Response-Suppress"] = "All"
-    message["X-Nbmilter-Digest"] = "operator" if letter.for_operator else "recipient"
+    message[DIGEST_HEADER] = "operator" if letter.for_operator else "recipient"
     values = {"letter": letter, "title": title, "keep_days": f"{settings.quarantine.keep_days:g}"}
     text, html = (
         _templates().get_template(f"letter.{it}").render(values) for it in ("txt", "html")

@@ -2,7 +2,6 @@
 
 import logging
 import random
-import re
 import time
 from collections.abc import Iterator
 from enum import StrEnum
@@ -16,8 +15,8 @@ from nbmilter.engine.digests.letter import Letter, write_letter
 from nbmilter.engine.digests.links import LINK_PATH, make_token
 from nbmilter.engine.digests.readers import readers_of
 from nbmilter.engine.quarantine import Deliver
-from nbmilter.errors import DeliveryError
-from nbmilter.mail.addresses import envelope_path, printable
+from nbmilter.errors import DeliveryError, RefusedError, UnconfirmedError
+from nbmilter.mail.addresses import envelope_path
 from nbmilter.metrics import DIGESTS
 from nbmilter.records import Envelope
 from nbmilter.store.database import Database
@@ -29,7 +28,6 @@ log = logging.getLogger(__name__)
 
 LOCK = "digests"
 _MOST_FAILURES_IN_A_ROW = 5
-_REPLY_CLASS = re.compile(r"(?:^|: )([45])\d\d\b")
 
 
 class Result(StrEnum):
@@ -38,16 +36,6 @@ class Result(StrEnum):
     DEFERRED = "deferred"  # Its mail waits for the next attempt.
     REFUSED = "refused"  # Its mail goes in the operator's digest.
     UNCONFIRMED = "unconfirmed"  # It may have arrived, so the same.
-
-
-class _Message(list[bytes | memoryview]):
-    """Notes being read: a failure before that cannot have delivered it."""
-
-    was_read = False
-
-    def __iter__(self) -> Iterator[bytes | memoryview]:
-        self.was_read = True
-        return super().__iter__()
 
 
 class Digest(Struct):
@@ -103,24 +91,21 @@ class Round:
             envelope_path(f"<{letter.sender}>".encode(), utf8),
             [envelope_path(f"<{letter.to}>".encode())],
         )
-        pieces = _Message([message])
         try:
-            problem = "; ".join(deliver(envelope, pieces).values())
+            deliver(envelope, [message])
         except DeliveryError as error:
-            problem = str(error) or "not delivered"
-        DIGESTS.labels("failed" if problem else "sent").inc()
-        if not problem:
-            log.info("digest sent to %s: %d held", letter.to, letter.total)
-            self._announcements.confirm(copies)
-            return self._digest(reader, copies, Result.SENT)
-        log.warning("digest not sent to %s: %s", letter.to, printable(problem))
-        reply = _REPLY_CLASS.search(problem)
-        if pieces.was_read and not reply:
-            return self._digest(reader, copies, Result.UNCONFIRMED, problem)
-        if reader != OPERATOR and reply and reply[1] == "5":
-            return self._digest(reader, copies, Result.REFUSED, problem)
-        self._announcements.give_back(copies)
-        return self._digest(reader, copies, Result.DEFERRED, problem)
+            DIGESTS.labels("failed").inc()
+            log.warning("digest not sent to %s: %s", letter.to, error)
+            if isinstance(error, UnconfirmedError):
+                return self._digest(reader, copies, Result.UNCONFIRMED, str(error))
+            if isinstance(error, RefusedError) and reader != OPERATOR:
+                return self._digest(reader, copies, Result.REFUSED, str(error))
+            self._announcements.give_back(copies)
+            return self._digest(reader, copies, Result.DEFERRED, str(error))
+        DIGESTS.labels("sent").inc()
+        log.info("digest sent to %s: %d held", letter.to, letter.total)
+        self._announcements.confirm(copies)
+        return self._digest(reader, copies, Result.SENT)
 
     def _digest(self, reader: str, copies: list[Copy], result: Result, problem: str = "") -> Digest:
         messages = len({copy.id for copy in copies})

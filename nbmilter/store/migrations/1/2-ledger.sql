@@ -23,7 +23,7 @@ CREATE TABLE lessons (
     corrects BOOLEAN NOT NULL,
     verdict TEXT
 );
-CREATE INDEX lessons_by_label ON lessons (label, taught_at);
+CREATE INDEX lessons_by_label ON lessons (label, taught_at, verdict);
 
 CREATE TABLE extracts (
     lesson BIGINT PRIMARY KEY REFERENCES lessons ON DELETE CASCADE,

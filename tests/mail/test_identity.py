@@ -1,0 +1,22 @@
+import pytest
+
+from nbmilter.mail.identity import message_identity
+
+SENT = (
+    b"From: a@x\r\nSubject : one\r\n two\r\nMessage-ID: <1@x>\r\nBcc: c@x\r\n\r\n"
+    b"From here\r\na\x00b\rc\r\n"
+)
+
+
+def test_identity_survives_delivery():
+    delivered = (
+        b"From a@x Mon Jan  4 10:00:00 2027\nReturn-Path: <a@x>\nX-Spam-Id: 1\nReceived: by mx\n"
+        b"From: a@x\nSubject: one two\nMessage-Id: <1@x>\nStatus: RO\n\n>From here\na\x80b c\n\n"
+    )
+
+    assert message_identity(delivered) == message_identity(SENT)
+
+
+@pytest.mark.parametrize(("old", "new"), [(b"here", b"there"), (b"two", b"2"), (b"<1@", b"<2@")])
+def test_a_borrowed_message_id_does_not_make_it_the_same_message(old, new):
+    assert message_identity(SENT.replace(old, new)) != message_identity(SENT)

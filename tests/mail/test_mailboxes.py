@@ -1,0 +1,58 @@
+import gzip
+import mailbox
+
+import pytest
+
+from nbmilter.errors import InputError
+from nbmilter.mail import mailboxes
+from nbmilter.mail.mailboxes import read_messages
+
+SEPARATOR = b"From a@x Mon Jan  4 10:00:00 2027\n"
+
+
+def contents(*paths):
+    return [message for _, message in read_messages(map(str, paths))]
+
+
+@pytest.mark.parametrize("line_end", [b"\n", b"\r\n"])
+def test_an_mbox_is_split_and_unquoted_across_read_blocks(tmp_path, monkeypatch, line_end):
+    monkeypatch.setattr(mailboxes, "_BLOCK_BYTES", 997)
+    bodies = [b"x" * n + b"\n>From quoted\n\nFrom now on, unquoted\n" for n in range(0, 9000, 77)]
+    mbox = b"".join(SEPARATOR + b"To: b\n\n" + body + b"\n" for body in bodies)
+    (tmp_path / "mbox").write_bytes(mbox.replace(b"\n", line_end))
+
+    found = list(read_messages([str(tmp_path / "mbox")]))
+
+    assert [name.rpartition(":")[2] for name, _ in found[:2]] == ["1", "2"]
+    assert [message.replace(b"\r", b"").rstrip() for _, message in found] == [
+        b"To: b\n\n" + body.replace(b">", b"").rstrip() for body in bodies
+    ]
+
+
+def test_a_maildir_gives_its_own_mail_and_not_its_junk_folder(tmp_path):
+    inbox = mailbox.Maildir(tmp_path / "alice")
+    inbox.add(b"Subject: good\n\n")
+    inbox.add_folder("Junk").add(b"Subject: junk\n\n")
+    (tmp_path / "alice/dovecot-uidlist").write_text("3 V1 N2")
+    (tmp_path / "alice/tmp/unfinished").write_text("Subject: hal")
+
+    assert contents(tmp_path) == contents(tmp_path / "alice") == [b"Subject: good\n\n"]
+    assert contents(tmp_path / "alice/.Junk") == [b"Subject: junk\n\n"]
+
+
+def test_a_directory_is_read_in_order_without_its_clutter(tmp_path):
+    (tmp_path / "sub").mkdir()
+    files = {"b": b"To: 2\n", "a": b"\xef\xbb\xbfTo: 1\n", "sub/c": b"To: 3\n", ".DS_Store": b"\0"}
+    for name, content in (files | {"empty": b""}).items():
+        (tmp_path / name).write_bytes(content)
+
+    assert contents(tmp_path) == [b"To: 1\n", b"To: 2\n", b"To: 3\n"]
+
+
+def test_what_is_not_mail_is_named(tmp_path):
+    (tmp_path / "mbox.gz").write_bytes(gzip.compress(SEPARATOR))
+
+    with pytest.raises(InputError, match=r"mbox\.gz: this is gzip-compressed"):
+        contents(tmp_path)
+    with pytest.raises(InputError, match="missing: no such file"):
+        contents(tmp_path / "missing")
