@@ -24,15 +24,18 @@ _VOTES = {
     Group.HEADER: 0.3,
     Group.STYLE: 1.8,
     Group.SUBJECT: 0.5,
-    Group.SENDER: 0.3,
+    Group.SENDER: 0.4,
 }
-GAIN = 40
+GAIN = 28
 # Each mean is taken as if the group had this many more tokens, all neutral.
-NEUTRAL_TOKENS = 10
+NEUTRAL_TOKENS = 15
 # Anyone can paste good words under their spam, so words count for less when they say ham.
 HAM_WORDS_DISCOUNT = 0.8
 _PADDABLE = (Group.WORD, Group.PAIR)
 SMALLEST_ERROR = 0.01
+# Flagging good mail is the worse mistake, so ham is learned to a wider margin, in larger steps.
+HAM_MARGIN = 0.5
+HAM_STEP = 1.5
 
 _SCALES = [GAIN * _VOTES[group] / sum(_VOTES.values()) / LEAN_UNIT for group in Group]
 _GROUP_STARTS = np.arange(len(Group) + 1, dtype=np.uint32) << SLOT_BITS
@@ -53,19 +56,23 @@ class Adaptive:
 
     def assess(self, table: Table, tokens: Tokens, census: Census) -> Assessment:
         evidence = _evidence(table, tokens)
-        past_line = evidence - calibration.spam_line(census)
+        ham_surprise = table.weight(Label.HAM) / FULL_WEIGHT
+        past_line = evidence - calibration.spam_line(census, ham_surprise)
         score = calibration.SPAM_LINE + calibration.POINTS_A_UNIT * past_line
-        return Assessment(evidence, score, logistic(evidence), self.lacks(census) is None)
+        ready = self.lacks(census) is None
+        probability = calibration.probability_at(past_line) if ready else logistic(evidence)
+        return Assessment(evidence, score, probability, ready)
 
     def weigh(self, table: Table, tokens: Tokens, label: Label, census: Census) -> int:
         evidence = _evidence(table, tokens)
-        error = logistic(-evidence if label is Label.SPAM else evidence)
+        is_spam = label is Label.SPAM
+        error = logistic(-evidence if is_spam else evidence + HAM_MARGIN)
         if error < SMALLEST_ERROR:
             return 0
-        return round(FULL_WEIGHT * min(error, _largest_step(census)))
+        return round(FULL_WEIGHT * min(error, _largest_step(census)) * (1 if is_spam else HAM_STEP))
 
     def lacks(self, census: Census) -> str | None:
-        return calibration.shortfall(census, 50, 50)
+        return calibration.shortfall(census, calibration.FEWEST_LESSONS)
 
     def clues(self, table: Table, extract: Extract, census: Census) -> list[Clue]:
         tokens = self.tokens(extract)
@@ -99,4 +106,4 @@ def _votes(table: Table, tokens: Tokens) -> Iterator[tuple[int, int, int, float]
 
 def _largest_step(census: Census) -> float:
     """A young model must learn fast; in an old one, a big surprise is often a wrong label."""
-    return float(0.5 * (3000 / max(census.spam + census.ham, 100)) ** 0.2)
+    return float(0.7 * (3000 / max(census.spam + census.ham, 100)) ** 0.2)

@@ -14,7 +14,7 @@ from nbmilter.records import Assessment, Census, Clue, Label
 
 TOKENIZER_VERSION = 1
 """Goes up with any change to the tokens, the table or the weights, so that states are refitted."""
-UNSURE_AT = 2.5
+UNSURE_AT = 1.0
 
 
 class Model(Protocol):

@@ -45,7 +45,7 @@ class Multinomial:
         return 1
 
     def lacks(self, census: Census) -> str | None:
-        return shortfall(census, spam=1, ham=1)
+        return shortfall(census, fewest=1)
 
     def clues(self, table: Table, extract: Extract, census: Census) -> list[Clue]:
         tokens = self.tokens(extract)

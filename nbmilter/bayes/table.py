@@ -18,12 +18,12 @@ SLOT_BITS = 22
 SLOTS = 1 << SLOT_BITS
 SLOT_MASK = np.uint32(SLOTS - 1)
 FULL_WEIGHT = 1024
-"""The weight of a lesson that the adaptive model got entirely wrong."""
+"""What counts as one whole lesson in the adaptive model."""
 LEAN_UNIT = 1024
 """Leans are stored as integers, this many to a unit of log odds."""
 SMOOTHING = 2 * FULL_WEIGHT
 # A token that has been in many lessons has earned more say than its bare odds give it.
-EXPERIENCE_POWER = 0.17
+EXPERIENCE_POWER = 0.15
 
 _HEADER_BYTES = 4096
 _LARGEST_LEAN = 15 * LEAN_UNIT

@@ -1,6 +1,7 @@
 """Read a MIME structure as far as it can be read, and name what was wrong with it."""
 
 import binascii
+import codecs
 import re
 from collections.abc import Callable
 from functools import lru_cache
@@ -25,6 +26,7 @@ _UNMASKED = {"Masked-Encoding": "Content-Transfer-Encoding"}
 _ATTACHED_MESSAGE = re.compile(rb"/[Rr][Ff][Cc]822")
 _INDENTED_PART = re.compile(rb"(\n--.*+\n)(?=[ \t])")
 _CHARSET = re.compile(r"""(?:charset\s?=\s?["']?|=\?)([\w.:-]{1,40})""", re.IGNORECASE)
+_REFUSED_BY_BROWSERS = ("iso-2022-kr", "hz-gb-2312")
 _BASE64_LINES = re.compile(rb"(?:[A-Za-z0-9+/=]*+[ \t]*+(?:\n|\Z))*+")
 _BOUNDARY_LINE = re.compile(rb"--(\S{1,70})\n(?=(?i:content-))")
 
@@ -58,7 +60,8 @@ class Mime:
         root = self._parse(head, content)
         self.headers = {_UNMASKED.get(name, name): it for name, it in root.headers.items()}
         leaves = self._read(root)
-        if len(self.parts) == 1 and root.content_type.startswith("multipart"):
+        is_hollow = len(self.parts) == 1 and root.content_type.startswith("multipart")
+        if is_hollow or (not leaves and "broken-structure" in self.defects):
             leaves = self._read_without_boundary(content)
         self.texts = [self._text_of(leaf) for leaf in leaves[:MAX_TEXT_PARTS]]
         """The parts that a mail reader shows."""
@@ -138,7 +141,7 @@ class Mime:
         end = valid.end() if valid else 0
         if end < len(data):
             self.defects.append("bad-base64")
-            if data.isascii() and data.count(b" ") < len(data) // 50:
+            if data.isascii() and data.count(b" ") <= len(data) // 50:
                 end = len(data)  # Not prose, so base64 with stray characters, which readers skip.
         try:
             decoded = binascii.a2b_base64(data[:end] + b"==")
@@ -156,7 +159,11 @@ class Mime:
 @lru_cache(maxsize=256)
 def _decoder_for(charset: str) -> Callable[[bytes, str], tuple[str, int]]:
     """Read labels as browsers and mail readers do: gb2312 means GBK, and latin-1 Windows-1252."""
-    encoding = webencodings.lookup(charset) or webencodings.UTF8
+    if charset in _REFUSED_BY_BROWSERS:
+        return codecs.getdecoder(charset)
+    encoding = webencodings.lookup(charset)
+    if encoding is None or encoding.name == "replacement":
+        encoding = webencodings.UTF8
     decode: Callable[[bytes, str], tuple[str, int]] = encoding.codec_info.decode
     return decode
 

@@ -1,0 +1,101 @@
+import math
+
+import pytest
+
+from nbmilter.mail.extract import extract_message, extract_text
+from nbmilter.records import Census, Label
+from tests import samples
+from tests.bayes.teaching import Pupil, empty_table
+
+UNSEEN = range(samples.UNSEEN, samples.UNSEEN + 50)
+
+
+def taught(spam=samples.LESSONS_A_CLASS, ham=samples.LESSONS_A_CLASS):
+    return Pupil(list(map(samples.spam, range(spam))), list(map(samples.ham, range(ham))))
+
+
+@pytest.fixture(scope="module")
+def pupil():
+    return taught()
+
+
+def test_unseen_mail_falls_on_its_side_of_the_line(pupil):
+    assert max(pupil.score(samples.ham(number)) for number in UNSEEN) < 2.5
+    assert min(pupil.score(samples.spam(number)) for number in UNSEEN) >= 5
+    assert pupil.assess(samples.spam(samples.UNSEEN)).probability > 0.9
+    assert pupil.assess(samples.ham(samples.UNSEEN)).probability < 0.1
+
+
+@pytest.mark.parametrize(("spam", "ham"), [(1200, 60), (60, 1200), (60, 60)])
+def test_lopsided_or_scant_teaching_flags_no_ham_and_no_stranger(spam, ham):
+    pupil = taught(spam, ham)
+    stranger = samples.message(b"Tomorrow's rehearsal moves upstairs.\r\n", subject="Choir")
+
+    assert max(pupil.score(it) for it in [stranger, *map(samples.ham, range(2000, 2050))]) < 5
+
+
+def test_a_lesson_that_is_already_known_adds_nothing(pupil):
+    known = pupil.tokens(samples.spam(samples.UNSEEN))
+
+    assert len(pupil.weights) < samples.LESSONS_A_CLASS
+    assert pupil.model.weigh(pupil.table, known, Label.HAM, pupil.census) > 100
+
+
+def test_it_says_what_it_lacks(pupil):
+    tokens = pupil.tokens(samples.spam(0))
+
+    assert pupil.model.lacks(Census(spam=500, ham=10)).endswith("more ham")
+    assert "spam and" in pupil.model.lacks(Census())
+    assert not pupil.model.assess(pupil.table, tokens, Census(spam=500, ham=10)).ready
+    assert pupil.model.lacks(pupil.census) is None
+
+
+@pytest.mark.parametrize("census", [Census(), Census(spam=100_000), Census(ham=100_000)])
+def test_the_score_is_a_number_with_nothing_to_go_on(pupil, census):
+    said = pupil.model.assess(empty_table(), pupil.model.tokens(extract_text("")), census)
+
+    assert math.isfinite(said.score)
+    assert said.score < 5
+
+
+def test_the_clues_add_up_to_the_score(pupil):
+    extract = extract_message(samples.spam(samples.UNSEEN))
+
+    clues = pupil.model.clues(pupil.table, extract, pupil.census)
+
+    baseline = pupil.model.assess(pupil.table, pupil.model.tokens(extract_text("")), pupil.census)
+    score = pupil.score(samples.spam(samples.UNSEEN))
+    assert baseline.score + sum(clue.share for clue in clues) == pytest.approx(score)
+    assert clues == sorted(clues, key=lambda clue: -abs(clue.share))
+    words = [clue.text for clue in clues if clue.group == "word"]
+    assert words
+    assert all(word in f"{extract.subject} {extract.text}".lower() for word in words)
+
+
+def test_image_only_spam_is_learned_and_its_sibling_caught():
+    def picture(number):
+        return (
+            f"From: Deals <u{number}@pixel-post.test>\nSubject: \nX-Mailer: BlastMaster 2\n"
+            "Content-Type: multipart/related; boundary=r\n\n--r\nContent-Type: text/html\n\n"
+            f'<a href="http://s{number}.pillpix.test/"><img src="cid:1"></a>\n--r\n'
+            f"Content-Type: image/gif; name=p{number}.gif\n\nGIF89a\n--r--\n"
+        ).encode()
+
+    pupil = taught()
+    assert pupil.score(picture(9)) < 5
+
+    for number in range(3):
+        pupil.teach(picture(number), Label.SPAM)
+
+    assert pupil.score(picture(9)) >= 5
+
+
+def test_hidden_good_words_do_not_rescue_spam(pupil):
+    spam = extract_message(samples.spam(samples.UNSEEN))
+    padding = " ".join(extract_message(samples.ham(number)).text for number in range(9))
+
+    def page(hidden):
+        head = f"From: {spam.sender}\nSubject: {spam.subject}\nContent-Type: text/html\n\n"
+        return f'{head}<div style="display:none">{hidden}</div>{spam.text}'.encode()
+
+    assert pupil.score(page(padding)) == pytest.approx(pupil.score(page("")), abs=0.5)

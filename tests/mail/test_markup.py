@@ -1,0 +1,68 @@
+import pytest
+
+from nbmilter.mail.markup import read_html
+
+
+def seen(markup):
+    return read_html(markup)[0].split()
+
+
+def test_inline_tags_and_comments_do_not_split_a_word():
+    assert seen("V<b></b>i<!-- x -->a<SPAN>g</SPAN>r&#97; caf&eacute;") == ["Viagra", "café"]
+
+
+def test_blocks_end_a_word():
+    markup = "a<BR>b<p>c</p>d<table><tr><td>e</td><td>f</td></tr></table>g<ul><li>h<li>i</ul>j"
+
+    assert seen(markup) == list("abcdefghij")
+
+
+def test_scripts_and_styles_are_not_text():
+    assert seen("<title>t</title><style>p {}</style>hello<script>x()</script>") == ["hello"]
+
+
+@pytest.mark.parametrize(
+    "attribute",
+    [
+        'style="DISPLAY : none"',
+        'style="visibility:hidden"',
+        'style="opacity:0"',
+        'style="font-size:0px"',
+        'style="font-size: 1px"',
+        'style="color:#FFFFFF"',
+        'color="white"',
+        "hidden",
+    ],
+)
+def test_hidden_text_is_set_apart(attribute):
+    assert read_html(f"via<font {attribute}>meeting <i>notes</i></font>gra") == (
+        "viagra",
+        "meeting notes",
+    )
+
+
+@pytest.mark.parametrize(
+    "markup",
+    [
+        '<p style="opacity:0.8;font-size:0.9em">shown</p>',
+        '<p style="font-size:12px;background-color:#fff">shown</p>',
+        '<div style="background:#036"><a style="color:#fff">shown</a></div>',
+        '<div style="font-size:0"><p style="font-size:14px">shown</p></div>',
+        '<p style="overflow:hidden;text-decoration:none">shown</p>',
+    ],
+)
+def test_ordinary_styling_hides_nothing(markup):
+    assert seen(markup) == ["shown"]
+
+
+@pytest.mark.parametrize(
+    "flood",
+    [
+        "<div>" * 20_000,
+        "<div hidden>" * 8000,
+        "".join(f"<b id={number}>" for number in range(2000)) + "<p></p>" * 9000,
+    ],
+    ids=["deep", "deep and hidden", "unclosed formatting"],
+)
+def test_a_flood_of_tags_leaves_the_opening_readable(flood):
+    assert seen(f"<p>hello</p>{flood}")[0] == "hello"
