@@ -59,8 +59,8 @@ class Tokenizer:
         self.vocabulary = Vocabulary(languages)
         self._trusted_ids = tuple(trusted_authserv_ids)
         self._read_line = Memo(_read_line, 5000, longest_key=200).__getitem__
-        self._number_order = Memo(lambda fields: _number_all(order_facts(fields)), 500).__getitem__
-        self._number_link = Memo(lambda host: _number_all(link_facts(host)), 5000).__getitem__
+        self._number_order = Memo(_number_order, 500).__getitem__
+        self._number_link = Memo(_number_link, 5000).__getitem__
 
     def tokens(self, extract: Extract) -> Tokens:
         """Return the message's tokens, sorted, so that each group is a stretch, and once each."""
@@ -158,6 +158,14 @@ def _read_line(line: str) -> tuple[str, bytes, bytes]:
 def _header_words(line: str) -> list[str]:
     name, _, value = line.partition(": ")
     return [f"{name.lower()}:{word.decode()}" for word in chunks(value)]
+
+
+def _number_order(fields: tuple[str, ...]) -> bytes:
+    return _number_all(order_facts(fields))
+
+
+def _number_link(host: str) -> bytes:
+    return _number_all(link_facts(host))
 
 
 def _number_all(names: list[str]) -> bytes:

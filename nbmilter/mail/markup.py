@@ -11,9 +11,9 @@ from selectolax.lexbor import LexborHTMLParser
 
 MAX_TAGS = 4000
 MAX_HIDDEN_ELEMENTS = 300
-# The HTML standard has unclosed formatting elements copied into each later paragraph, which is
-# quadratic. In a document with more tags than this they become spans, which are not copied.
-MANY_TAGS = 1000
+# The HTML standard has unclosed formatting elements copied into each later paragraph, which costs
+# up to a document's tags times its length. Past this product they become spans, never copied.
+MAX_COPYING = 3_000_000
 
 _FORMATTING = r"(?i:a|b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u)(?=[\s/>])"
 _FORMATTING_START = re.compile(f"<{_FORMATTING}")
@@ -59,7 +59,7 @@ _TRICKS = (
 
 def read_html(markup: str) -> tuple[str, str]:
     """Return the visible text and the hidden text."""
-    if markup.count("<") > MANY_TAGS:
+    if markup.count("<") * len(markup) > MAX_COPYING:
         if first := _FIRST_TAGS.match(markup):
             markup = first[0]
         markup = _FORMATTING_END.sub("</span", _FORMATTING_START.sub("<span", markup))

@@ -14,9 +14,10 @@ MAX_PARTS = 100
 MAX_PART_BYTES = 100_000
 MAX_TEXT_PARTS = 10
 MAX_NAME_CHARS = 100
-# The parser's work grows with these two, and it cannot be told to stop.
+# The parser's work grows with these three, and it cannot be told to stop.
 MAX_BOUNDARY_LINES = 2000
 MAX_ATTACHED_MESSAGES = 10
+MAX_ENCODED_WORDS = 100
 
 # The parser gives up on a part with one bad base64 character and drops 8-bit bytes from
 # quoted-printable. With this header renamed it hands over parts undecoded, for binascii to read.
@@ -73,6 +74,9 @@ class Mime:
         if len(pieces) > MAX_BOUNDARY_LINES:
             self.defects.append("too-many-parts")
             content = content[: -len(pieces[-1]) - 3]
+        if content.count(b"=?") > MAX_ENCODED_WORDS:
+            # The end of each is sought through the rest of its line.
+            content = content.replace(b"=?", b"= ?").replace(b"= ?", b"=?", MAX_ENCODED_WORDS)
         if len(content) > MAX_PART_BYTES:
             # Each attached message is copied, with all those inside it.
             pieces = _ATTACHED_MESSAGE.split(content, MAX_ATTACHED_MESSAGES)

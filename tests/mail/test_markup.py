@@ -61,8 +61,9 @@ def test_ordinary_styling_hides_nothing(markup):
         "<div>" * 20_000,
         "<div hidden>" * 8000,
         "".join(f"<b id={number}>" for number in range(2000)) + "<p></p>" * 9000,
+        "<p><b " + " ".join(f"a{number}" for number in range(12_000)) + " hidden>" + "<p>x" * 990,
     ],
-    ids=["deep", "deep and hidden", "unclosed formatting"],
+    ids=["deep", "deep and hidden", "unclosed formatting", "copied attributes"],
 )
 def test_a_flood_of_tags_leaves_the_opening_readable(flood):
     assert seen(f"<p>hello</p>{flood}")[0] == "hello"

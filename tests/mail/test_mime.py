@@ -100,8 +100,18 @@ def nested(levels):
         lambda: b"To: a@example.org\n" * 100_000 + b"\nhello",
         lambda: b"\n" + b"hello " * (11 << 20),
         lambda: b"\n" + b"://a" * 100_000,
+        lambda: multipart(b"Content-Type: text/plain; name=" + b"=?a?" * 900_000 + b"\n\nhello"),
     ],
-    ids=["deep", "wide", "attached", "long header", "many headers", "64 MiB", "links"],
+    ids=[
+        "deep",
+        "wide",
+        "attached",
+        "long header",
+        "many headers",
+        "64 MiB",
+        "links",
+        "encoded words",
+    ],
 )
 def test_a_monstrous_message_gives_a_small_extract(make):
     extract = extract_message(b"Subject: big\n" + make())
