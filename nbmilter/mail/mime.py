@@ -10,11 +10,13 @@ from typing import NamedTuple
 import webencodings
 from fast_mail_parser import ParseError, PyLazyMimePart, parse_email_tree
 
+from nbmilter.mail.headers import split_message
+
 MAX_PARTS = 100
 MAX_PART_BYTES = 100_000
 MAX_TEXT_PARTS = 10
 MAX_NAME_CHARS = 100
-# The parser's work grows with these three, and it cannot be told to stop.
+# The parser's work grows with these, and it cannot be told to stop.
 MAX_BOUNDARY_LINES = 2000
 MAX_ATTACHED_MESSAGES = 10
 MAX_ENCODED_WORDS = 100
@@ -56,7 +58,7 @@ class Mime:
         self._head, self._content = head, content
         if not head.isascii():
             self.defects.append("8bit-header")
-            head = self._decode(head, "").encode()
+            head = self._in_utf8(head)
         content = self._within_limits(content)
         root = self._parse(head, content)
         self.headers = {_UNMASKED.get(name, name): it for name, it in root.headers.items()}
@@ -66,6 +68,16 @@ class Mime:
             leaves = self._read_without_boundary(content)
         self.texts = [self._text_of(leaf) for leaf in leaves[:MAX_TEXT_PARTS]]
         """The parts that a mail reader shows."""
+
+    def _in_utf8(self, head: bytes) -> bytes:
+        """Raw headers should be UTF-8 (RFC 6532); older programs use the charset of the body."""
+        try:
+            head.decode()
+        except UnicodeDecodeError:
+            recoded = self._decode(head, "").encode()
+            if recoded.count(b"\n") == head.count(b"\n"):  # Not so if the body is UTF-16.
+                return recoded
+        return head
 
     def _within_limits(self, content: bytes) -> bytes:
         if len(content) < 10 * MAX_BOUNDARY_LINES:
@@ -114,6 +126,10 @@ class Mime:
         if kind.startswith("text") or "/" not in kind:
             return self._read_text(part, kind)
         self.parts.append(kind)
+        if part.is_message and _labels_of(part)[1] == "base64":
+            attached = self._from_base64((part.content or b"")[:MAX_PART_BYTES].rstrip())
+            head, content = split_message(attached)
+            return self._read(self._parse(head, self._within_limits(content)))
         leaves = [leaf for child in part.children for leaf in self._read(child)]
         if kind == "multipart/alternative":
             # The plain version is not shown, which makes it the cheapest place for padding.
@@ -121,12 +137,7 @@ class Mime:
         return leaves
 
     def _read_text(self, part: PyLazyMimePart, kind: str) -> list[_Leaf]:
-        charset = encoding = ""
-        for name, values in part.headers.items():
-            if (field := name.lower()) == "content-type":
-                charset = _named_charset(values[0])
-            elif field == "masked-encoding":
-                encoding = values[0].strip().lower()[:20]
+        charset, encoding = _labels_of(part)
         self.parts.append(f"{kind} {charset} {encoding}".rstrip())
         content = (part.content or b"")[:MAX_PART_BYTES].rstrip()
         return [_Leaf(kind, charset, encoding, content)] if content else []
@@ -158,6 +169,17 @@ class Mime:
         if not (charset or data.isascii()):
             charset = _named_charset((self._head + self._content[:2000]).decode("latin-1"))
         return _decoder_for(charset)(data, "replace")[0]
+
+
+def _labels_of(part: PyLazyMimePart) -> tuple[str, str]:
+    """Return the part's charset and its transfer encoding."""
+    charset = encoding = ""
+    for name, values in part.headers.items():
+        if (field := name.lower()) == "content-type":
+            charset = _named_charset(values[0])
+        elif field == "masked-encoding":
+            encoding = values[0].strip().lower()[:20]
+    return charset, encoding
 
 
 @lru_cache(maxsize=256)

@@ -60,6 +60,19 @@ def test_broken_mail_is_read_and_its_defect_named(message, defect):
     assert defect in extract.defects
 
 
+def test_an_attached_message_in_base64_is_read():
+    inner = base64.encodebytes(b"Subject: inner\r\n\r\ncheap pills")
+
+    assert extract_message(b"Content-Type: message/rfc822\n" + BASE64 + inner).text == "cheap pills"
+
+
+@pytest.mark.parametrize(("written", "label"), [("utf-8", "latin1"), ("latin1", "utf-16")])
+def test_a_raw_header_survives_the_bodys_charset(written, label):
+    message = f"Subject: café\nContent-Type: text/plain; charset={label}\n\n".encode(written)
+
+    assert extract_message(message).subject == "café"
+
+
 def test_quoted_printable_keeps_raw_8bit_text():
     message = "Content-Transfer-Encoding: quoted-printable\n\ncaf=C3=A9 th=\né =ZZ".encode()
 
