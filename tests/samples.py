@@ -4,6 +4,7 @@ import re
 
 from nbmilter.cli.demo.mail import RECIPIENT, ham, spam
 from nbmilter.engine.filter import GTUBE
+from nbmilter.mail.wire import to_crlf
 
 __all__ = ["RECIPIENT", "ham", "spam"]
 
@@ -52,6 +53,10 @@ def verdict_of(raw):
 def without_stamp(raw):
     head, blank, body = raw.partition(b"\r\n\r\n")
     return _OUR_HEADER.sub(b"", head + blank[:2]) + blank[2:] + body
+
+
+def on_the_wire(path):
+    return to_crlf(re.sub(rb"\AFrom .*\n", b"", path.read_bytes())).removesuffix(b"\r\n") + b"\r\n"
 
 
 def write_folder(folder, messages):

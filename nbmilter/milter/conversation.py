@@ -14,8 +14,6 @@ from nbmilter.records import Envelope
 
 _HEADER, _MACROS = b"LD"
 _SPAM_FIELD = re.compile(rb"\n(%b)" % SPAM_HEADER_NAME.pattern, re.IGNORECASE)
-# Postfix passes on only about this much of a header, so a longer one cannot be stored whole.
-_POSTFIX_CUTS_HEADERS_AT = 59_000
 _NO_SENDER = envelope_path(b"<>")
 
 
@@ -123,10 +121,7 @@ class Conversation:
         # Where the space after the colon is not sent to us, it is implied.
         block = b"\n".join([b"", *fields, b""]).replace(b"\0", b":" if self.header_space else b": ")
         spam_headers = Counter(map(bytes.lower, _SPAM_FIELD.findall(block)))
-        is_whole = self._size <= self._limit and (
-            len(block) < _POSTFIX_CUTS_HEADERS_AT
-            or max(map(len, fields)) < _POSTFIX_CUTS_HEADERS_AT
-        )
+        is_whole = self._size <= self._limit
         message = b"".join([to_crlf(block[1:]), CRLF, *self._body])
         self._forget_message()
         self._macros = {}

@@ -5,7 +5,6 @@ The daemons learn from the start of the index and are timed on its end, with def
 
 import argparse
 import os
-import re
 import shutil
 import statistics
 import subprocess
@@ -16,9 +15,9 @@ from functools import partial
 from itertools import count
 from pathlib import Path
 
-from nbmilter.mail.wire import to_crlf
 from tests.benchmarks import load
 from tests.benchmarks.peers import Rspamd, bogofilter, smtp_sink
+from tests.samples import on_the_wire
 from tests.servers.daemon import CHECKOUT, Site
 from tests.servers.milter_client import MilterClient
 from tests.servers.ports import free_port
@@ -35,10 +34,6 @@ def row(work, ours, peer="", result=""):
 def read_index(index):
     lines = map(str.split, index.read_text().splitlines())
     return [(label, (index.parent / path).resolve()) for label, path in lines]
-
-
-def on_the_wire(path):
-    return to_crlf(re.sub(rb"\AFrom .*\n", b"", path.read_bytes())).removesuffix(b"\r\n") + b"\r\n"
 
 
 class Bench:

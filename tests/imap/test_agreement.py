@@ -76,3 +76,15 @@ def test_mail_beyond_the_cap_is_not_fetched_and_leaves_room_for_corrections(sync
     alice.receive("Junk", spam(0))
     assert synced.sync().fetched == 1
     assert synced.counts == (1, 2)
+
+
+def test_a_digest_is_never_learned_as_good_mail(synced, alice):
+    digest, forged = (b"X-Nbmilter-Digest: recipient\r\n" + spam(number) for number in (0, 1))
+    alice.receive("INBOX", digest, SEEN, days_ago=2)
+    place = alice.receive("INBOX", forged)
+    synced.configure(settle_days=1).sync()
+    alice.move(place, "Junk")
+    synced.sync()
+
+    assert (synced.label(digest), synced.label(forged)) == (None, "spam")
+    assert synced.sync().fetched == 0

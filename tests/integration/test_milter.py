@@ -41,17 +41,17 @@ def test_behind_opendkim_an_allow_entry_needs_a_real_signature(start_with_postfi
 def test_postfix_reaches_a_unix_socket_and_large_mail_is_held_whole(start_with_postfix):
     postfix, site = start_with_postfix(MILTER, policy={"quarantine_at": 5})
     socket = f"unix:{postfix.folder}/milter.sock"
-    site.reload(milter={"listen": socket})
+    site.reload(milter={"listen": socket, "max_message_bytes": 4_000_000})
     postfix.reconfigure(f"inbound_milters={socket}")
     large = gtube(b"a line of a large message\r\n" * 100_000)
-    long_header = gtube(headers=b"X-Long:" + (b" " + b"x" * 900 + b"\r\n") * 80)
+    too_large = large * 2
 
-    assert postfix.send(large).code == postfix.send(long_header).code == 250
+    assert postfix.send(large).code == postfix.send(too_large).code == 250
 
     (held,) = site.held()
     assert site.run("quarantine", "show", "--raw", held["id"]).stdout == large
     (tagged,) = postfix.take_mail()
-    assert tagged.endswith(long_header)
+    assert tagged.endswith(too_large)
     assert "hold" not in postfix.log
 
 

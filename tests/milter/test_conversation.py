@@ -44,10 +44,9 @@ def test_a_login_does_not_carry_over_to_the_next_message():
     assert not conversation.feed(wire(RAW))[1].envelope.authenticated
 
 
-@pytest.mark.parametrize(
-    "raw", [message(b"x" * 300_000), message(headers=b"X-Long: " + b"x" * 70_000 + b"\r\n")]
-)
-def test_a_message_that_we_have_only_part_of_is_marked(raw):
+def test_a_message_that_we_have_only_part_of_is_marked():
+    raw = message(b"x" * 300_000)
+
     assert not Conversation(100_000).feed(wire(raw))[1].is_whole
 
 

@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 
+import psutil
 import yaml
 
 from tests.servers.client import send
@@ -141,6 +142,9 @@ class Postfix:
     def stop(self):
         self._end_master()
         shutil.rmtree(self.folder, ignore_errors=True)
+
+    def processes(self):
+        return psutil.Process(self._master.pid).children()
 
     def run(self, program, *arguments):
         command = [require(program), "-c", self.config_dir, *arguments]

@@ -1,0 +1,13 @@
+from tests.servers.programs import require
+from tests.soak.run import soak
+
+
+def test_no_acknowledged_message_is_lost_or_altered_under_fire():
+    require("mount", as_root=True)
+
+    traffic, inflicted, _ = soak(2000)
+
+    assert len(traffic.acknowledged) == 2000
+    assert (traffic.lost(), traffic.faults) == (set(), [])
+    assert len(inflicted) == 9
+    assert traffic.retries > 0
