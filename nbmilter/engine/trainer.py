@@ -158,7 +158,8 @@ class Trainer:
     def _revise(self, batch: Batch | None, size: int) -> Iterator[Revision]:
         with revise(self.indexer) as revision:
             state = revision.edit.state
-            if batch and size >= _FEWEST_DEFERRED and refit_is_due(state.census()):
+            ends_in_refit = size > state.spam + state.ham or refit_is_due(state.census())
+            if batch and size >= _FEWEST_DEFERRED and ends_in_refit:
                 batch.deferred = True
             if batch and batch.deferred:
                 # Holding the lock stops the daemon from refitting a half-loaded batch.

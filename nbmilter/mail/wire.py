@@ -8,9 +8,10 @@ _BLANK_LINE = re.compile(rb"\n\r?\n")
 
 def to_crlf(data: bytes) -> bytes:
     """Turn every bare CR and bare LF into CRLF."""
+    # Searching for one byte is several times faster than searching for two.
     if b"\r" not in data:
         return data.replace(b"\n", CRLF)
-    if data.count(CRLF) == data.count(b"\r") == data.count(b"\n"):
+    if data.replace(b"\r", b"").replace(b"\n", CRLF) == data:
         return data
     return data.replace(CRLF, b"\n").replace(b"\r", b"\n").replace(b"\n", CRLF)
 

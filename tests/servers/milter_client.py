@@ -32,14 +32,14 @@ def packet(command, payload=b""):
 
 def script(events, flags):
     """Turn events into writes: each but the last ends in an event that must be answered."""
-    writes = [b""]
+    writes = [bytearray()]
     for code, payload, macros in events:
         skipped, unanswered = (flags & flag for flag in _FLAGS[code])
         if code != b"B":
             writes[-1] += packet(b"D", code + macros)
         if not skipped:
             writes[-1] += packet(code, payload)
-            writes += [] if unanswered else [b""]
+            writes += [] if unanswered else [bytearray()]
     return writes
 
 

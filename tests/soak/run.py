@@ -57,7 +57,7 @@ def set_up(stack):
     milter_door, milter = free_port(), f"127.0.0.1:{free_port()}"
     postfix = Postfix(
         BEFORE_QUEUE,
-        main="service_throttle_time = 1s\n",
+        main="service_throttle_time = 1s\nlocal_header_rewrite_clients =\n",
         master=f"127.0.0.1:{milter_door} inet n - n - - smtpd -o smtpd_milters=inet:{milter}\n",
     ).start()
     stack.callback(postfix.stop)
