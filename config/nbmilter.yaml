@@ -35,7 +35,7 @@ smtp:
   tls_certificate: null
   # Its private key, unless that is in the certificate's file.
   tls_key: null
-  # Larger mail gets 552. null: 64 MiB, or the next hop's SIZE if larger.
+  # Larger mail gets 552. null: the next hop's SIZE, or else 64 MiB.
   max_message_bytes: null
   # Further recipients of one message get 452.
   max_recipients: 5000
@@ -49,6 +49,8 @@ smtp:
   idle_seconds: 300
   # Mail is deferred if the next hop is silent for this long.
   next_hop_seconds: 90
+  # The same after a whole message, where giving up early would duplicate it.
+  end_of_data_seconds: 600
 
 # The milter, off unless set.
 milter:

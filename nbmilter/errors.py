@@ -22,7 +22,15 @@ class DeliveryError(NbmilterError):
 
 
 class RefusedError(DeliveryError):
-    """It said so for good, with 5xx."""
+    """It said so, in `reply`."""
+
+    def __init__(self, explanation: str, reply: bytes) -> None:
+        super().__init__(explanation)
+        self.reply = reply
+
+
+class ClientRefusedError(RefusedError):
+    """The next hop works, but will not serve this client."""
 
 
 class UnconfirmedError(DeliveryError):

@@ -9,7 +9,11 @@ groups:
         annotations:
           summary: nbmilter takes no mail, so it is being deferred. See its log.
       - alert: NbmilterNextHopDown
-        expr: increase(nbmilter_next_hop_errors_total[5m]) > 0
+        # The second half is for quiet sites, where failures are far apart.
+        expr: >-
+          increase(nbmilter_next_hop_errors_total[5m]) > 0
+          or (increase(nbmilter_next_hop_errors_total[2h]) > 1.5
+            unless increase(nbmilter_score_count[2h]) > 0)
         for: 6m
         labels: {severity: critical}
         annotations:

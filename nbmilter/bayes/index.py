@@ -22,10 +22,10 @@ from nbmilter.files import open_private
 from nbmilter.records import Census
 
 _MAGIC = b"nbmindex"
-# The magic, the generation, the position and the census; then their checksum; then the flag.
-_BOOKMARK = struct.Struct("<8s6q")
+# The magic, generation, position, census and table's checksum; then their own; then the flag.
+_BOOKMARK = struct.Struct("<8s6qQ")
 _CHECKSUM_END = _BOOKMARK.size + 4
-_DIRTY_AT = 64
+_DIRTY_AT = 128
 _HEADER_BYTES = 4096
 FILE_BYTES = _HEADER_BYTES + Table.SIZE
 _LOOK_AGAIN_SECONDS = 0.1
@@ -90,7 +90,9 @@ class Index:
         return self._map.size() < FILE_BYTES
 
     def is_intact(self) -> bool:
-        is_intact = self.table.is_intact()
+        # After a power cut, the header may be newer or older than a table that is itself whole.
+        expected = _BOOKMARK.unpack_from(self._map)[-1]
+        is_intact = self.table.is_intact() and self.table.checksum() == expected
         # Or every page that the check touched would count as this process's memory from now on.
         self._map.madvise(mmap.MADV_DONTNEED)
         return is_intact
@@ -101,7 +103,7 @@ class Index:
     def bookmark(self) -> Bookmark | None:
         """Return None if the header is damaged, or is being written at this instant."""
         header = self.header()
-        magic, generation, position, *counts = _BOOKMARK.unpack_from(header)
+        magic, generation, position, *counts, _ = _BOOKMARK.unpack_from(header)
         if magic != _MAGIC or header != _sealed(header[: _BOOKMARK.size]):
             return None
         return Bookmark(generation, position, Census(*counts))
@@ -114,7 +116,8 @@ class Index:
         self._map[_DIRTY_AT] = 1
 
     def settle(self, mark: Bookmark) -> None:
-        fields = _BOOKMARK.pack(_MAGIC, mark.generation, mark.position, *astuple(mark.census))
+        counts, checksum = astuple(mark.census), self.table.checksum()
+        fields = _BOOKMARK.pack(_MAGIC, mark.generation, mark.position, *counts, checksum)
         self._map[:_CHECKSUM_END] = _sealed(fields)
         self._map[_DIRTY_AT] = 0
 

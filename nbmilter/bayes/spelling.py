@@ -46,8 +46,6 @@ def words_of(chunk: bytes) -> list[str]:
 
 def unmasked(word: str) -> str:
     """Fold the case, and read a word in Latin letters if it mixes them with their look-alikes."""
-    if word.isascii():
-        return word.lower()
     latin = word.translate(_LOOK_ALIKES)
     # A real Russian or Greek word may happen to consist of look-alikes, but has no Latin letter.
     is_mixed = any(letter.isalpha() and not "\u0370" <= letter <= "\u052f" for letter in word)

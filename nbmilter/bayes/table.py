@@ -68,6 +68,9 @@ class Table:
     def is_intact(self) -> bool:
         return bool(self._words[_CHECKSUM + 1 :].sum() == self._words[_CHECKSUM])
 
+    def checksum(self) -> int:
+        return int(self._words[_CHECKSUM])
+
     def leans(self, tokens: Tokens) -> NDArray[np.int16]:
         """Return each token's smoothed log odds of spam, in LEAN_UNITs."""
         return self._leans.take(tokens & SLOT_MASK)

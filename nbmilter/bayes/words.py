@@ -70,7 +70,7 @@ class Vocabulary:
     def _stem(self, word: str) -> str:
         if len(word) > MAX_WORD_CHARS:
             return ""
-        word = unmasked(word)
+        word = word.lower() if word.isascii() else unmasked(word)
         if word in self._stop_words or _is_noise(word):
             return ""
         stem = self._shortest_stem(word)

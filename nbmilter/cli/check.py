@@ -11,11 +11,12 @@ from nbmilter.cli.output import json_option, with_progress
 from nbmilter.engine.filter import Filter, Judgement
 from nbmilter.engine.parallel import ordered_map
 from nbmilter.errors import InputError
-from nbmilter.mail.addresses import printable
 from nbmilter.mail.mailboxes import Source, find_sources, read_source, source_size
 from nbmilter.records import Clue
+from nbmilter.text import printable
 
 _CLUES_EACH_WAY = 10
+_SMALLEST_SHARE = 0.005
 
 
 @click.command()
@@ -49,8 +50,8 @@ def _check(filter: Filter, explain: bool, as_json: bool, source: Source) -> byte
 
 
 def _strongest(clues: list[Clue]) -> list[Clue]:
-    spam = [clue for clue in clues if clue.share > 0]
-    ham = [clue for clue in clues if clue.share < 0]
+    spam = [clue for clue in clues if clue.share >= _SMALLEST_SHARE]
+    ham = [clue for clue in clues if clue.share <= -_SMALLEST_SHARE]
     return spam[:_CLUES_EACH_WAY] + ham[:_CLUES_EACH_WAY]
 
 

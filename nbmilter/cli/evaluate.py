@@ -6,14 +6,7 @@ from pathlib import Path
 import click
 
 from nbmilter.cli.context import Context
-from nbmilter.cli.output import (
-    counted,
-    json_option,
-    with_progress,
-    write_json,
-    write_line,
-    write_table,
-)
+from nbmilter.cli.output import json_option, with_progress, write_json, write_line, write_table
 from nbmilter.engine.evaluation.corpus import Corpus, from_csv, from_folders, from_index
 from nbmilter.engine.evaluation.measures import (
     SUGGESTED_HOLD_AT,
@@ -26,7 +19,7 @@ from nbmilter.engine.evaluation.measures import (
 from nbmilter.engine.evaluation.replay import Order, Teaching, Then, replay
 from nbmilter.engine.evaluation.scratch import scratch_learner
 from nbmilter.errors import InputError
-from nbmilter.mail.addresses import printable
+from nbmilter.text import counted, printable
 
 _FILE = click.Path(path_type=Path, dir_okay=False)
 _COUNT = click.IntRange(min=0)

@@ -9,7 +9,7 @@ import click
 from msgspec.structs import asdict
 
 from nbmilter.cli.context import Context
-from nbmilter.cli.output import counted, json_option, write_json, write_line
+from nbmilter.cli.output import json_option, write_json, write_line
 from nbmilter.engine.status import read_status
 from nbmilter.engine.trainer import Trainer
 from nbmilter.errors import SettingsError
@@ -18,6 +18,7 @@ from nbmilter.imap.failures import ImapError
 from nbmilter.imap.lanes import first_sync_share
 from nbmilter.imap.sync import sync_accounts
 from nbmilter.imap.visit import Progress, Report, no_progress
+from nbmilter.text import counted
 
 
 @click.group()
@@ -61,9 +62,7 @@ def sync(
             failed += isinstance(result, ImapError)
             _write_result(account, result, dry_run=dry_run, as_json=as_json)
     if not (dry_run or as_json):
-        status = read_status(trainer)
-        readiness = f"still needs {status.missing}" if status.missing else "is ready"
-        write_line(f"The model has {status.spam:,} spam and {status.ham:,} ham, and {readiness}.")
+        write_line(read_status(trainer).summary())
     if failed:
         raise click.ClickException(f"{counted(failed, 'account')} could not be read")
     if failures:

@@ -11,10 +11,10 @@ from nbmilter.cli.context import Context
 from nbmilter.cli.output import json_option, write_json, write_line, write_table
 from nbmilter.engine.filter import model_for
 from nbmilter.errors import InputError
-from nbmilter.mail.addresses import printable
 from nbmilter.mail.extract import extract_message
 from nbmilter.mail.mailboxes import read_messages
 from nbmilter.records import Label
+from nbmilter.text import printable
 
 
 class WordReport(Struct):

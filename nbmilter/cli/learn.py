@@ -68,8 +68,7 @@ def learn(
         return
     learned, relabelled, known = counts.values()
     write_line(f"{learned:,} learned, {relabelled:,} relabelled, {known:,} already known.")
-    readiness = f"still needs {status.missing}" if status.missing else "is ready"
-    write_line(f"The model has {status.spam:,} spam and {status.ham:,} ham, and {readiness}.")
+    write_line(status.summary())
 
 
 def _labelled(sources: Iterator[Source], label: Label) -> Iterator[tuple[Source, Label]]:

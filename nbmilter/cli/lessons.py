@@ -8,7 +8,6 @@ import click
 from nbmilter.cli.arguments import MOMENT
 from nbmilter.cli.context import Context
 from nbmilter.cli.output import (
-    counted,
     iso_time,
     json_option,
     limit_option,
@@ -21,6 +20,7 @@ from nbmilter.mail.identity import message_identity
 from nbmilter.mail.mailboxes import read_messages
 from nbmilter.records import Label
 from nbmilter.store.lesson_queries import LessonQueries, ListedVote, VoteFilter
+from nbmilter.text import counted
 
 
 def _choosing_votes(command: Callable[..., None]) -> Callable[..., None]:

@@ -1,5 +1,6 @@
 """The `nbmilter` command."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -57,6 +58,8 @@ class _LazyGroup(click.Group):
             return super().invoke(ctx)
         except NbmilterError as error:
             raise click.ClickException(str(error)) from error
+        except UnicodeEncodeError as error:
+            raise click.ClickException(f"{error.object[:80]!a} is not UTF-8 text") from error
         except BrokenPipeError:
             raise  # Click leaves quietly when `head` has seen enough.
         except OSError as error:
@@ -81,5 +84,7 @@ def cli(ctx: click.Context, config: Path | None, state_dir: Path | None) -> None
 def main() -> None:
     # NumPy would start a thread per core at import, for matrix work that we never do.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Each message makes hundreds of short-lived containers, and next to no cycles.
+    gc.set_threshold(20_000)
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     cli(prog_name="nbmilter")

@@ -8,7 +8,7 @@ from typing import TypeVar
 import click
 import msgspec
 
-from nbmilter.mail.addresses import printable
+from nbmilter.text import printable
 
 T = TypeVar("T")
 
@@ -41,10 +41,6 @@ def local_time(seconds: float) -> str:
 
 def iso_time(seconds: float) -> str:
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def with_progress(items: Iterable[T], doing: str, total: int | None = None) -> Iterator[T]:

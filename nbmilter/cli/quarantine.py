@@ -20,10 +20,11 @@ from nbmilter.cli.output import (
     write_table,
 )
 from nbmilter.errors import DeliveryError, InputError
-from nbmilter.mail.addresses import mailbox_of, printable
+from nbmilter.mail.addresses import mailbox_of
 from nbmilter.records import Label, Vote
 from nbmilter.store.audit import listed
 from nbmilter.store.held import Held, HeldFilter, HeldStore
+from nbmilter.text import printable
 
 if TYPE_CHECKING:
     from nbmilter.engine.quarantine import Quarantine

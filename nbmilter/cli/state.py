@@ -4,18 +4,23 @@ import os
 import shutil
 import sys
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 import click
 
 from nbmilter.cli.context import Context
-from nbmilter.cli.output import counted, json_option, write_json, write_line
+from nbmilter.cli.output import json_option, write_json, write_line
 from nbmilter.engine import erasure
 from nbmilter.engine.exchange import export_ledger, import_ledger
+from nbmilter.engine.status import read_status
 from nbmilter.errors import InputError, SettingsError
 from nbmilter.files import daemon_is_running
 from nbmilter.store.sqlite import Sqlite
 from nbmilter.store.transfer import transfer
+from nbmilter.text import counted
 
 _FILE = click.Path(dir_okay=False, allow_dash=True, path_type=Path)
 
@@ -33,6 +38,7 @@ def erase(context: Context, address: str | None, user: str | None, as_json: bool
     if address and "@" not in address.strip("@"):
         raise click.BadParameter("expected name@domain", param_hint="--address")
     erased = erasure.erase(context.settings, context.trainer, person, by_address=bool(address))
+    context.record("erase")
     if as_json:
         write_json(erased)
     else:
@@ -51,11 +57,27 @@ def export(context: Context, file: Path) -> None:
     if str(file) == "-":
         count = export_ledger(trainer, sys.stdout.buffer)
     else:
-        os.umask(0o077)
-        with file.open("wb") as target:
+        with _replacing(file) as target:
             count = export_ledger(trainer, target)
     context.record("export", counted(count, "lesson"))
     click.echo(f"Exported {counted(count, 'lesson')}.", err=True)
+
+
+@contextmanager
+def _replacing(file: Path) -> Iterator[BinaryIO]:
+    """An export that fails must not have destroyed the last good one."""
+    if file.exists() and not file.is_file():
+        with file.open("wb") as device:
+            yield device
+        return
+    os.umask(0o077)
+    draft = file.with_name(f"{file.name}.{os.getpid()}.part")
+    try:
+        with draft.open("xb") as target:
+            yield target
+        draft.replace(file)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 @click.command("import")
@@ -72,7 +94,8 @@ def import_(context: Context, file: Path) -> None:
             shutil.copyfileobj(pipe, copy)
             copy.seek(0)
             count = import_ledger(context.trainer, copy, str(file))
-    write_line(f"Imported {counted(count, 'lesson')}.")
+    context.record("import", counted(count, "lesson"))
+    write_line(f"Merged {counted(count, 'lesson')}. {read_status(context.trainer).summary()}")
 
 
 @click.command("move-to-postgres")
@@ -90,5 +113,6 @@ def move_to_postgres(context: Context) -> None:
     copied = transfer(source, context.database)
     write_line(
         f"Copied {counted(copied['lessons'], 'lesson')}, {counted(copied['held'], 'held message')} "
-        f"and {counted(copied['history'], 'verdict')}. {source.path} is no longer used."
+        f"and {counted(copied['history'], 'verdict')}. "
+        f"Delete {source.path}* once you no longer need it: `erase` does not reach it."
     )

@@ -9,7 +9,6 @@ from msgspec.structs import asdict
 from nbmilter.cli.arguments import MOMENT
 from nbmilter.cli.context import Context
 from nbmilter.cli.output import (
-    counted,
     iso_time,
     json_option,
     limit_option,
@@ -22,6 +21,7 @@ from nbmilter.errors import InputError, SettingsError
 from nbmilter.store.audit import AuditLog
 from nbmilter.store.web_accounts import AccountStore
 from nbmilter.store.web_secret import replace_signing_key
+from nbmilter.text import counted
 from nbmilter.web.accounts import DEFAULT_ACCOUNT, Accounts
 
 

@@ -33,7 +33,7 @@ class SmtpSettings(Section, frozen=True):
         Path | None, about("Its private key, unless that is in the certificate's file.")
     ] = None
     max_message_bytes: Annotated[
-        Count | None, about("Larger mail gets 552. null: 64 MiB, or the next hop's SIZE if larger.")
+        Count | None, about("Larger mail gets 552. null: the next hop's SIZE, or else 64 MiB.")
     ] = None
     max_recipients: Annotated[Count, about("Further recipients of one message get 452.")] = 5000
     max_connections: Annotated[Count, about("Further connections to one worker get 421.")] = 2000
@@ -47,6 +47,9 @@ class SmtpSettings(Section, frozen=True):
     next_hop_seconds: Annotated[
         Seconds, about("Mail is deferred if the next hop is silent for this long.")
     ] = 90
+    end_of_data_seconds: Annotated[
+        Seconds, about("The same after a whole message, where giving up early would duplicate it.")
+    ] = 600
 
     def __post_init__(self) -> None:
         if self.listen == self.next_hop:

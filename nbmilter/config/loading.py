@@ -49,11 +49,17 @@ def settings_from(document: object, base: Path = Path()) -> Settings:
             raise ValueError(f"expected {example}, got {value!r}")
         if kind is Path:
             # systemd hands credentials over in a directory that only the environment names.
-            return base / Path(os.path.expandvars(value)).expanduser()
+            try:
+                return base / Path(os.path.expandvars(value)).expanduser()
+            except RuntimeError:
+                raise ValueError(f"{value} is in an unknown home directory") from None
         return kind(value.strip())
 
     try:
-        return msgspec.convert(_fill_null_sections(document), Settings, dec_hook=convert)
+        # Not strict, so that a number in quotes is still that number.
+        return msgspec.convert(
+            _fill_null_sections(document), Settings, dec_hook=convert, strict=False
+        )
     except msgspec.ValidationError as error:
         raise SettingsError(_explain(str(error))) from None
 
@@ -79,6 +85,10 @@ def _explain(complaint: str) -> str:
     elif problem.startswith("Invalid enum value"):
         choices = ", ".join(_type_at(key).values)
         problem = f"expected one of {choices}, got {problem.removeprefix('Invalid enum value ')}"
+    elif problem.endswith("got `str`") and problem.startswith("Expected `array"):
+        problem += "; write a list in [brackets]"
+    elif problem.startswith("Expected `str") and problem.endswith(("`int`", "`float`", "`bool`")):
+        problem += "; put it in quotes"
     problem = problem[0].lower() + problem[1:].replace("`object`", "`mapping`")
     return f"{key}: {problem}" if key else problem
 

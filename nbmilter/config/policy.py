@@ -98,6 +98,11 @@ class PolicySettings(Thresholds, frozen=True):
         return resolved
 
     @property
+    def rejects_mail(self) -> bool:
+        levels = self.thresholds_by_scope().values()
+        return not self.observe and any(level.reject_at is not None for level in levels)
+
+    @property
     def holds_mail(self) -> bool:
         levels = self.thresholds_by_scope().values()
         return not self.observe and any(level.quarantine_at is not None for level in levels)

@@ -14,6 +14,7 @@ from nbmilter.config.values import Address, Count, Days, Section, about
 from nbmilter.config.web import DigestSettings, WebSettings
 
 SYSTEM_STATE_DIR = Path("/var/lib/nbmilter")
+_POSTGRES_SCHEMES = ("postgresql://", "postgres://")
 
 
 def _default_state_dir() -> Path:
@@ -111,7 +112,7 @@ class Settings(Section, frozen=True):
     log: Annotated[LogSettings, about("The daemon's log.")] = LogSettings()
 
     def __post_init__(self) -> None:
-        if self.database and not self.database.startswith(("postgresql://", "postgres://")):
+        if self.database is not None and not self.database.startswith(_POSTGRES_SCHEMES):
             # The value is not repeated: it may hold a password.
             raise ValueError("database: expected null or a URL that starts with postgresql://")
         for domain in self.local_domains or ():

@@ -1,5 +1,6 @@
 """A forked process of the daemon, as the supervisor sees it and as it sees itself."""
 
+import gc
 import logging
 import os
 import signal
@@ -74,6 +75,7 @@ class Child:
         self.started_at = self.heard_at = time.monotonic()
         self.line, their_end = socket.socketpair()
         own = {door: it for door, it in orders.sockets.items() if door in role.listeners}
+        gc.freeze()  # Or the child's collector would touch, and so copy, all that it shares.
         signal.pthread_sigmask(signal.SIG_BLOCK, HANDLED_SIGNALS)
         try:
             self.pid = os.fork()

@@ -20,6 +20,7 @@ from nbmilter.engine.trainer import Trainer
 from nbmilter.errors import NbmilterError
 from nbmilter.records import Label
 from nbmilter.smtp.delivery import deliverer
+from nbmilter.store.audit import AuditLog
 from nbmilter.store.held import HeldStore
 from nbmilter.store.history import HistoryStore
 from nbmilter.store.sender_rules import SenderRuleStore
@@ -113,6 +114,7 @@ class Keeper:
                 if count := held.expire(now - settings.quarantine.keep_days * DAY):
                     log.info("deleted %d held messages that had expired", count)
                 HistoryStore(self._database).expire(now - settings.history.keep_days * DAY)
+                AuditLog(self._database).expire(now - settings.web.audit_keep_days * DAY)
         for index in settings.state_dir.glob("index-*"):
             is_stale = index.stat().st_mtime < now - _STALE_INDEX_SECONDS
             if is_stale and index != self._trainer.indexer.path:

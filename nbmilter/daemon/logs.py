@@ -9,7 +9,7 @@ import time
 
 import msgspec
 
-from nbmilter.mail.addresses import printable
+from nbmilter.text import printable
 
 _LEVEL_PREFIXES = {logging.INFO: "", logging.WARNING: "warning: "}
 

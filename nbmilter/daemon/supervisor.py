@@ -123,8 +123,9 @@ class Supervisor:
         systemd.notify_reloading()
         try:
             self._start(self._load_settings(), _INDEX_SECONDS_AT_RELOAD)
-        except (NbmilterError, OSError) as error:
-            log.error("not reloaded, the old settings stay: %s", error)
+        except Exception as error:
+            is_bug = not isinstance(error, NbmilterError | OSError)
+            log.error("not reloaded, the old settings stay: %s", error, exc_info=is_bug)
             metrics.SETTINGS_CURRENT.set(0)
             self._dismiss_others()
             systemd.notify("READY=1")

@@ -1,7 +1,6 @@
 """A mail worker: one event loop that serves the proxy and the milter."""
 
 import asyncio
-import gc
 import time
 from typing import Protocol
 
@@ -43,7 +42,6 @@ async def _serve(duty: Duty) -> None:
         await loop.create_server(factories[name], sock=listener, backlog=BACKLOG)
         for name, listener in duty.sockets.items()
     ]
-    gc.freeze()
     duty.report_alive()
     while not await asyncio.to_thread(duty.stop.wait, _REPORT_SECONDS):
         duty.report_alive()

@@ -65,9 +65,10 @@ def _erase_lessons(trainer: Trainer, user: str, mailbox: str | None) -> int:
         }
 
     lessons = sorted(about_them.union(trainer.queries.voted_on_by(user)))
-    if lessons:
-        with trainer.batch() as batch:
-            trainer.amend(lessons, remove_votes, batch)
+    with trainer.batch() as batch:
+        trainer.amend(lessons, remove_votes, batch)
+    # The second case is the rest of an earlier erasure that was killed.
+    if lessons or trainer.queries.has_unvoted():
         # Only a new generation lets every host's index do without the text.
         trainer.refit()
     return len(lessons)

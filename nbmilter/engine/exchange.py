@@ -100,7 +100,9 @@ def _merge(edit: LedgerEdit, known: dict[bytes, Lesson], line: _Line, exact: boo
         known[identity] = edit.create(identity)
     lesson = known[identity]
     for vote in line.votes:
-        if vote.user not in lesson.votes or lesson.votes[vote.user].time < vote.time:
+        ours = lesson.votes.get(vote.user)
+        # An undone vote keeps its time, and is the later word.
+        if ours is None or (ours.time, ours.undone) < (vote.time, vote.undone):
             lesson.votes[vote.user] = vote
         lesson.taught_at = max(lesson.taught_at, vote.time)
     if line.extract and lesson.label is None:

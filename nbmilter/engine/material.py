@@ -1,11 +1,11 @@
 """Turning a message into what a lesson keeps of it."""
 
-from nbmilter.mail.addresses import printable
 from nbmilter.mail.extract import Extract, extract_message, pack
 from nbmilter.mail.identity import message_identity
 from nbmilter.mail.stamp import stamped_verdict
 from nbmilter.records import Verdict
 from nbmilter.store.ledger_edit import Material
+from nbmilter.text import printable
 
 _LONGEST_CAPTION = 200
 

@@ -94,13 +94,13 @@ class Quarantine:
             if content is None:
                 continue
             sender, message = content
-            judged = {
-                to: filter.judge(message, Envelope(sender, [envelope_path(f"<{to}>".encode())]))
-                for to in held.recipients
-            }
+            paths = [envelope_path(f"<{to}>".encode()) for to in held.recipients]
+            judgement = filter.judge(message, Envelope(sender, paths))
+            still_held = {path.address for path in judgement.disposal.held}
+            passing = [to for to in held.recipients if to not in still_held]
             # Neither an untrained model nor a failure vouches for anything.
-            passing = [to for to, it in judged.items() if it.verdict in _NOT_SPAM]
-            yield Rescored(held, min(it.score for it in judged.values()), passing)
+            vouched = judgement.verdict in _NOT_SPAM
+            yield Rescored(held, judgement.score, passing if vouched else [])
 
     def _content(self, id: str) -> tuple[EnvelopePath, bytes]:
         content = self.store.content(id)

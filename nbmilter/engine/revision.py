@@ -57,6 +57,9 @@ class Revision:
 @contextmanager
 def revise(indexer: Indexer) -> Iterator[Revision]:
     with indexer.lock():
+        # A long catch-up or a rebuild must not happen inside the write transaction.
+        with indexer.ledger.database.snapshot():
+            indexer.bring_to(indexer.ledger.state())
         revision = None
         try:
             with edit_ledger(indexer.ledger) as edit:

@@ -25,6 +25,10 @@ class Status(Struct):
     ham_flagged_rate: float | None
     spam_missed_rate: float | None
 
+    def summary(self) -> str:
+        readiness = f"still needs {self.missing}" if self.missing else "is ready"
+        return f"The model has {self.spam:,} spam and {self.ham:,} ham, and {readiness}."
+
 
 def read_status(trainer: Trainer) -> Status:
     database = trainer.ledger.database

@@ -71,12 +71,15 @@ class Trainer:
         return state
 
     @contextmanager
-    def batch(self) -> Iterator[Batch]:
-        """Pass the batch to `teach`. Any refit that is due is done when the block ends."""
+    def batch(self, *, wait: bool = True) -> Iterator[Batch]:
+        """Pass the batch to `teach`. Any refit that is due is done when the block ends.
+
+        A caller that holds another lock must not `wait` its turn; the daemon then does the refit.
+        """
         with ExitStack() as locks:
             batch = Batch(self.ledger.database, locks)
             yield batch
-            if self.refit_is_due() and batch.take_refit_lock(wait=batch.deferred):
+            if self.refit_is_due() and batch.take_refit_lock(wait=wait and batch.deferred):
                 self._refit_if_still_due()
 
     def teach(self, teachings: Sequence[Teaching], batch: Batch | None = None) -> list[Outcome]:

@@ -23,12 +23,21 @@ def deciding_vote(votes: Collection[Vote]) -> Vote | None:
     standing = [vote for vote in votes if not vote.undone]
     if len(standing) < 2:
         return standing[0] if standing else None
+    standing = [vote for vote in standing if not _was_taken_back(vote, standing)]
     rulings = [vote for vote in standing if vote.standing is Standing.OPERATOR]
     ruling = max(rulings, key=lambda vote: vote.time, default=None)
     if ruling:
         standing = [v for v in standing if v.standing is Standing.CORRECTION]
         standing = [v for v in standing if v.time > ruling.time]
     return max(standing, key=lambda v: (v.standing, v.label is Label.HAM, v.time), default=ruling)
+
+
+def _was_taken_back(vote: Vote, votes: Collection[Vote]) -> bool:
+    """A digest knows a person by address, and IMAP may know them by its local part."""
+    login = vote.user.partition("@")[0]
+    return login != vote.user and any(
+        it.user == login and it.standing is vote.standing and it.time > vote.time for it in votes
+    )
 
 
 def tally(lesson: Lesson) -> Label | None:

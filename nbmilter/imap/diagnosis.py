@@ -12,8 +12,8 @@ from nbmilter.imap.failures import ImapError
 from nbmilter.imap.folders import Folder, Role
 from nbmilter.imap.session import Session
 from nbmilter.imap.sync import for_each_account
-from nbmilter.mail.addresses import printable
 from nbmilter.records import Finding
+from nbmilter.text import printable
 
 _TOPIC = "imap"
 _USERS_TRIED_A_LIST = 5

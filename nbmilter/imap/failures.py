@@ -3,7 +3,7 @@
 from enum import StrEnum
 
 from nbmilter.errors import NbmilterError
-from nbmilter.mail.addresses import printable
+from nbmilter.text import printable
 
 _LONGEST_TEXT = 400
 

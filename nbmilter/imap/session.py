@@ -18,8 +18,8 @@ from nbmilter.config.imap import ImapSettings
 from nbmilter.imap.accounts import Account, read_secret
 from nbmilter.imap.failures import ImapError, Kind
 from nbmilter.imap.folders import Folder, Listed, Role, usable_folders
-from nbmilter.mail.addresses import printable
 from nbmilter.store.imap_state import Cursor
+from nbmilter.text import printable
 
 log = logging.getLogger(__name__)
 # At lower levels the library writes out the whole conversation.
@@ -126,7 +126,7 @@ class Session:
                 uids.update(self._client.search([span, *criteria.split()]))
         return sorted(uids)
 
-    def fetch(self, uids: Sequence[int], items: Sequence[str]) -> Fetched:
+    def fetch(self, uids: Sequence[int], items: Sequence[str], is_retry: bool = False) -> Fetched:
         """Messages that have gone, and a few that the server cannot read, are left out."""
         with self._failing_as(Kind.SESSION, "cannot fetch"):
             try:
@@ -145,6 +145,8 @@ class Session:
         self.examine(folder, uid_validity)
         if half := len(uids) // 2:
             return self.fetch(uids[:half], items) | self.fetch(uids[half:], items)
+        if not is_retry:  # A server also hangs up when it restarts, through no fault of the mail.
+            return self.fetch(uids, items, is_retry=True)
         self._unreadable += 1
         self._warn(f"skipping UID {uids[0]} in {folder.name}: {refusal}")
         return {}

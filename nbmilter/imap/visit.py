@@ -78,7 +78,7 @@ class Visit:
         progress(len(due), 0)
         # A batch keeps a model that has had only the spam of a first sync away from live mail.
         needs_batch = batch is None and any(it.reason in FIRST_SYNC for it in due)
-        with self._trainer.batch() if needs_batch else nullcontext(batch) as batch:
+        with self._trainer.batch(wait=False) if needs_batch else nullcontext(batch) as batch:
             opened = None
             for some in _fetchable(due):
                 if (folder := some[0].folder) != opened:

@@ -3,17 +3,11 @@
 import re
 
 from nbmilter.records import EnvelopePath
+from nbmilter.text import printable
 
-_QUOTED_OR_COMMENT = re.compile(r'"(?:[^"\\]|\\.)*+"|\([^()]*+\)')
+_QUOTED_OR_COMMENT = re.compile(r'"(?>[^"\\]|\\.)*+"|\([^()]*+\)')
 _ADDRESS = re.compile(r"(?<![^\s<>,;:])[^\s<>,;:@]++@[^\s<>,;:@]++")
 _SOURCE_ROUTE = re.compile(r"^@[^:]*:")
-
-
-def printable(text: str) -> str:
-    """Make text from mail safe for one line of a log, a terminal or a text column."""
-    if text.isprintable():
-        return text
-    return "".join(c if c.isprintable() else " " if c.isspace() else "\ufffd" for c in text)
 
 
 def envelope_path(wire: bytes, parameters: tuple[bytes, ...] = ()) -> EnvelopePath:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from msgspec import Struct
 
 # Comments and quoted strings repeat what the sender wrote, so they may hold anything.
-_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*+"?|\\.|[()]|[^"()\\]+', re.DOTALL)
+_TOKEN = re.compile(r'"(?>[^"\\]|\\.)*+"?|\\.|[()]|[^"()\\]+', re.DOTALL)
 _PAIR = re.compile(r"(?<!\S)([\w./-]++)\s*+=\s*+(\S*+)")
 _DOMAIN_PROPERTIES = {
     "dkim": ("header.d", "header.i"),

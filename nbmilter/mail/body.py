@@ -14,7 +14,7 @@ MAX_LINKS = 20
 MAX_HTML_PARTS = 3
 
 _LINK_HOST = re.compile(r"://(?:[^\s/@\"'<>]{0,100}+@)?([\w.%-]{1,100})")
-_SIGNATURE = re.compile(r"(?m)^[A-Za-z0-9+/]{60,76}\n(?:[A-Za-z0-9+/=]{1,76}\n)*+")
+_SIGNATURE = re.compile(r"(?m)^[A-Za-z0-9+/]{60,76}\n(?>[A-Za-z0-9+/=]{1,76}\n)*+")
 
 
 class Body(NamedTuple):

@@ -2,8 +2,10 @@
 
 import csv
 import io
+import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 
 import charset_normalizer
@@ -15,10 +17,14 @@ from nbmilter.records import Label
 
 _LABELS = {"spam": Label.SPAM, "1": Label.SPAM, "ham": Label.HAM, "0": Label.HAM}
 _LABEL_HEADINGS = ("label", "class", "category", "type", "spam", "is_spam", "target", "v1")
-_TEXT_HEADINGS = ("text", "message", "body", "content", "email", "sms", "v2")
+_TEXT_HEADINGS = ("text", "message", "body", "content", "sms", "v2", "email")
 _DELIMITERS = ",;\t|"
-_MOST_TITLE_ROWS = 20
+_ROWS_EXAMINED = 20
 _LONGEST_CELL = 64 << 20
+_ADDRESS = r"\S+@\S+"
+
+Row = tuple[int, list[str]]
+"""A line number, and the cells that start there."""
 
 
 class LabelledText(Struct, frozen=True):
@@ -29,8 +35,7 @@ class LabelledText(Struct, frozen=True):
 
 
 class _Layout(Struct, frozen=True):
-    delimiter: str
-    first_row: int
+    first_line: int
     label: int
     text: int
     # Files like Kaggle's let unquoted commas spill the text into nameless columns.
@@ -48,58 +53,83 @@ def read_csv(path: Path) -> list[LabelledText]:
         raise InputError(f"{path}: not UTF-8, UTF-16 or Windows-1252 text; save it as UTF-8")
     csv.field_size_limit(_LONGEST_CELL)
     content = str(decoded)
-    layout = _find_layout(content)
-    if layout is None:
-        raise InputError(
-            f"{path}: no label and text columns; expected the header `label,text`, "
-            "or rows that start with spam or ham"
-        )
-    try:
-        return list(_texts(path, content, layout))
-    except csv.Error as error:
-        raise InputError(f"{path}: {error}; is a closing quote missing?") from None
+    for find_layout in (_named_columns, _bare_columns):
+        for delimiter in _DELIMITERS:
+            opening = list(islice(_rows(content, delimiter, strict=False), _ROWS_EXAMINED))
+            if layout := find_layout(opening):
+                return list(_texts(path, _all_rows(path, content, delimiter), layout))
+    raise InputError(
+        f"{path}: no label and text columns; expected the header `label,text`, "
+        "or rows that start with spam or ham"
+    )
 
 
-def _rows(content: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    # Tab-separated collections of texts use quotes as plain characters, so only the others
-    # can be held to the quoting rules.
+def _rows(content: str, delimiter: str, *, strict: bool, quotes: bool = True) -> Iterator[Row]:
     reader = csv.reader(
         io.StringIO(content, newline=None),
         delimiter=delimiter,
         skipinitialspace=True,
-        strict=delimiter != "\t",
+        strict=strict,
+        quoting=csv.QUOTE_MINIMAL if quotes else csv.QUOTE_NONE,
     )
     line = 1
     try:
         for row in reader:
-            yield line, [cell.strip() for cell in row]
+            if any(cells := [cell.strip() for cell in row]):
+                yield line, cells
             line = reader.line_num + 1
     except csv.Error as error:
         raise csv.Error(f"line {line}: {error}") from None
 
 
-def _find_layout(content: str) -> _Layout | None:
-    for number, line in enumerate(io.StringIO(content, newline=None), 1):
-        if number > _MOST_TITLE_ROWS:
-            break
-        for delimiter in _DELIMITERS:
-            row = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-            cells = [cell.strip().lower() for cell in row]
-            label = next((cells.index(name) for name in _LABEL_HEADINGS if name in cells), None)
-            text = next((cells.index(name) for name in _TEXT_HEADINGS if name in cells), None)
-            if label is not None and text is not None:
-                return _Layout(delimiter, number + 1, label, text, not any(cells[text + 1 :]))
-            if len(cells) > 1 and cells[0] in ("spam", "ham"):
-                return _Layout(delimiter, number, 0, 1, spills=True)
-            if len(cells) == 2 and cells[1] in ("spam", "ham"):
-                return _Layout(delimiter, number, 1, 0, spills=False)
+def _all_rows(path: Path, content: str, delimiter: str) -> list[Row]:
+    try:
+        return list(_rows(content, delimiter, strict=True))
+    except csv.Error as error:
+        if delimiter != "\t":
+            raise InputError(f"{path}: {error}; is a closing quote missing?") from None
+    # Spreadsheets quote tab-separated cells, but collections of texts leave quotes as they are.
+    return list(_rows(content, delimiter, strict=True, quotes=False))
+
+
+def _named_columns(rows: list[Row]) -> _Layout | None:
+    for at, (line, row) in enumerate(rows):
+        cells = [cell.lower() for cell in row]
+        label = next((cells.index(name) for name in _LABEL_HEADINGS if name in cells), None)
+        if label is None:
+            continue
+        below = [row for _, row in rows[at + 1 :]]
+        if cells[label] == "spam" and not _holds(below, label, "[01]"):
+            return None  # It is the first lesson, not a heading.
+        named = [cells.index(name) for name in _TEXT_HEADINGS if name in cells]
+        texts = [column for column in named if not _holds(below, column, _ADDRESS)]
+        if texts or (not named and len(cells) == 2):
+            text = texts[0] if texts else 1 - label
+            return _Layout(line + 1, label, text, spills=not any(cells[text + 1 :]))
     return None
 
 
-def _texts(path: Path, content: str, layout: _Layout) -> Iterator[LabelledText]:
+def _holds(rows: list[list[str]], column: int, pattern: str) -> bool:
+    cells = [row[column] for row in rows if len(row) > column]
+    return bool(cells) and all(re.fullmatch(pattern, cell) for cell in cells)
+
+
+def _bare_columns(rows: list[Row]) -> _Layout | None:
+    """Without a header, only a title of one cell is skipped: anything wider may be a lesson."""
+    wide = [(line, cells) for line, cells in rows if sum(map(bool, cells)) > 1]
+    for label in (0, 1):
+        labelled = [cells for _, cells in wide if cells[label].lower() in _LABELS]
+        has_words = any(cells[label].isalpha() for cells in labelled)
+        is_pairs = all(len(cells) == 2 for cells in labelled)
+        if 2 * len(labelled) > len(wide) and (is_pairs or (label == 0 and has_words)):
+            return _Layout(wide[0][0], label, 1 - label, spills=label == 0)
+    return None
+
+
+def _texts(path: Path, rows: Iterable[Row], layout: _Layout) -> Iterator[LabelledText]:
     seen: Counter[str] = Counter()
-    for line, cells in _rows(content, layout.delimiter):
-        if line < layout.first_row or not any(cells):
+    for line, cells in rows:
+        if line < layout.first_line:
             continue
         if len(cells) <= max(layout.label, layout.text):
             raise InputError(f"{path}: line {line}: expected a label and a text, got {cells!r:.80}")
@@ -110,6 +140,6 @@ def _texts(path: Path, content: str, layout: _Layout) -> Iterator[LabelledText]:
                 f"got {cells[layout.label]!r:.60}"
             )
         parts = cells[layout.text : None if layout.spills else layout.text + 1]
-        text = " ".join(filter(None, parts))
-        seen[text] += 1
-        yield LabelledText(f"{path}:{line}", label, text, row_identity(text, seen[text]))
+        if text := " ".join(filter(None, parts)):
+            seen[text] += 1
+            yield LabelledText(f"{path}:{line}", label, text, row_identity(text, seen[text]))

@@ -9,6 +9,8 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from nbmilter.mail.wire import to_lf
+
 MAX_HEADER_BYTES = 1 << 20
 MAX_BODY_BYTES = 4 << 20
 MAX_FIELDS = 64
@@ -30,8 +32,8 @@ _KEPT = frozenset(
     """.split()
 )
 
-_FIELD = re.compile(rb"([!-9;-~]++)[ \t]*+:(.*+(?:\n[ \t].*+)*+)\n?")
-_FIELDS = re.compile(rb"(?:[!-9;-~]++[ \t]*+:.*+(?:\n[ \t].*+)*+\n?)*+")
+_FIELD = re.compile(rb"([!-9;-~]++)[ \t]*+:(.*+(?>\n[ \t].*+)*+)\n?")
+_FIELDS = re.compile(rb"(?>[!-9;-~]++[ \t]*+:.*+(?>\n[ \t].*+)*+\n?)*+")
 _SIGNING_DOMAIN = re.compile(r"(?:^|;)\s*d\s*=\s*([\w.-]+)")
 _SUBJECT_TAG = re.compile(
     r"""(?x)
@@ -54,8 +56,7 @@ def split_message(raw: bytes) -> tuple[bytes, bytes]:
     """Return the kept header fields and the start of the body, both with LF line ends."""
     # Twice the limits, so that the cut falls in the same place whatever the line ends were.
     raw = raw[: 2 * (MAX_HEADER_BYTES + MAX_BODY_BYTES)]
-    if b"\r" in raw:
-        raw = raw.replace(b"\r\n", b"\n")
+    raw = to_lf(raw)
     start = raw.find(b"\n") + 1 if raw.startswith(b"From ") else 0
     # As in Postfix, the first line that is not a header starts the body.
     block = _FIELDS.match(raw, start)

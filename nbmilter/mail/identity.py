@@ -6,7 +6,7 @@ import re
 from nbmilter.mail.wire import header_length
 
 _NAMING_HEADERS = re.compile(
-    rb"\n(from|subject|date|message-id)[ \t]*:([^\n]*(?:\n[ \t][^\n]*)*+)", re.IGNORECASE
+    rb"\n(from|subject|date|message-id)[ \t]*:([^\n]*(?>\n[ \t][^\n]*)*+)", re.IGNORECASE
 )
 # Delivery rewrites line ends, IMAP turns NUL into 0x80, and mbox files quote lines with ">".
 _UNSTABLE_BYTES = b" \t\r\n\x00\x80>"

@@ -1,22 +1,35 @@
 """Finding the messages in a file, an mbox, a Maildir, a directory or standard input."""
 
+import logging
 import os
 import re
 import sys
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import BinaryIO
 
 from nbmilter.errors import InputError
+from nbmilter.mail.wire import header_length
+
+log = logging.getLogger(__name__)
 
 _BLOCK_BYTES = 1 << 20
 _MBOX_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*From (?![ \t]*:)")
 # Body lines that start with "From " are not always quoted, so a time and a header must follow.
-_SEPARATOR = re.compile(rb"\nFrom (?=[^\n]{0,300}\d:\d\d[^\n]{0,60}\n[!-9;-~]{1,200}[ \t]*:)")
+# Thunderbird may leave the time out, and its exporters add a quoted separator of their own.
+_SEPARATOR = re.compile(
+    rb"\nFrom (?=(?:[^\n]{0,300}\d:\d\d[^\n]{0,60}|-?\r?)\n(?:>From |[!-9;-~]{1,200}[ \t]*:))"
+)
+_SEPARATOR_LINES = re.compile(rb"[^\n]*\n?(?:>From [^\n]*\n)?")
+# Mail that was moved to Junk stays behind, marked as deleted, until the folder is compacted.
+_DELETED_IN_MBOX = re.compile(rb"(?m)^X-(?:Status: \w*D|Mozilla-Status: \w{3}[89a-fA-F])")
+_DELETED_IN_MAILDIR = re.compile(r":2,[A-Z]*T")
 _LONGEST_SEPARATOR = 1024
 _QUOTED_FROM = re.compile(rb"\n>(?=>*From )")
 # What Dovecot, Courier, mbsync and Thunderbird keep beside the mail.
 _BOOKKEEPING = re.compile(
-    r"\..*|dovecot[.-].*|courier.*|maildirfolder|maildirsize|subscriptions|.*\.msf", re.DOTALL
+    r"\..*|dovecot[.-].*|courier(?:imap|pop3)\w*|maildirfolder|maildirsize|subscriptions|.*\.msf",
+    re.DOTALL,
 )
 _NOT_MAIL = {
     b"\x1f\x8b": "gzip-compressed; unpack it first",
@@ -75,21 +88,30 @@ def _walk(directory: str) -> Iterator[Source]:
     folders = [entry for entry in entries if entry.name in ("cur", "new") and entry.is_dir()]
     is_maildir = any(entry.name == "cur" for entry in folders)
     for entry in folders if is_maildir else entries:
-        if _BOOKKEEPING.fullmatch(entry.name):
+        if _BOOKKEEPING.fullmatch(entry.name) or _DELETED_IN_MAILDIR.search(entry.name):
             continue
         if entry.is_dir(follow_symlinks=is_maildir):
             yield from _walk(entry.path)
         elif entry.is_file():
-            if entry.stat().st_size > _BLOCK_BYTES:
+            if _is_large(entry):
                 yield from _read_file(entry.path)
             else:
                 yield entry.path
+
+
+def _is_large(entry: os.DirEntry[str]) -> bool:
+    try:
+        return entry.stat().st_size > _BLOCK_BYTES
+    except FileNotFoundError:
+        return False
 
 
 def _read_file(path: str) -> Iterator[Named]:
     try:
         with open(path, "rb", buffering=0) as file:  # noqa: PTH123
             yield from _split(path, file)
+    except FileNotFoundError:  # In a Maildir, reading a message renames it.
+        log.warning("%r was moved meanwhile, and is left out", path)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
 
@@ -106,10 +128,9 @@ def _split(name: str, file: BinaryIO) -> Iterator[Named]:
         if second is None:
             yield name, first
             return
-        yield f"{name}:1", first
-        yield f"{name}:2", second
-        for number, message in enumerate(messages, 3):
-            yield f"{name}:{number}", message
+        for number, message in enumerate(chain((first, second), messages), 1):
+            if not _DELETED_IN_MBOX.search(message, 0, header_length(message)):
+                yield f"{name}:{number}", message
     elif start:
         yield name, (start + file.read()).removeprefix(b"\xef\xbb\xbf")
 
@@ -133,5 +154,5 @@ def _mbox_messages(start: bytes, file: BinaryIO) -> Iterator[bytes]:
 
 def _unquote(entry: bytearray) -> bytes:
     """Drop the rest of the separator line, and one level of ">From " quoting."""
-    message = bytes(entry[entry.find(b"\n") + 1 :]).removesuffix(b"\r")
+    message = bytes(_SEPARATOR_LINES.sub(b"", entry, count=1)).removesuffix(b"\r")
     return _QUOTED_FROM.sub(b"\n", message) if b">From " in message else message

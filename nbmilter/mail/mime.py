@@ -30,7 +30,7 @@ _ATTACHED_MESSAGE = re.compile(rb"/[Rr][Ff][Cc]822")
 _INDENTED_PART = re.compile(rb"(\n--.*+\n)(?=[ \t])")
 _CHARSET = re.compile(r"""(?:charset\s?=\s?["']?|=\?)([\w.:-]{1,40})""", re.IGNORECASE)
 _REFUSED_BY_BROWSERS = ("iso-2022-kr", "hz-gb-2312")
-_BASE64_LINES = re.compile(rb"(?:[A-Za-z0-9+/=]*+[ \t]*+(?:\n|\Z))*+")
+_BASE64_LINES = re.compile(rb"(?>[A-Za-z0-9+/=]*+[ \t]*+(?:\n|\Z))*+")
 _BOUNDARY_LINE = re.compile(rb"--(\S{1,70})\n(?=(?i:content-))")
 
 

@@ -14,9 +14,9 @@ Pieces = list[bytes | memoryview]
 DIGEST_HEADER = "X-Nbmilter-Digest"
 SPAM_HEADER_NAME = re.compile(rb"x-spam(?:-[!-9;-~]*)?(?=[ \t]*(?::|\Z))", re.IGNORECASE)
 _SPAM_HEADER = re.compile(
-    rb"\n" + SPAM_HEADER_NAME.pattern + rb"[^\n]*(?:\n[ \t][^\n]*)*+", re.IGNORECASE
+    rb"\n" + SPAM_HEADER_NAME.pattern + rb"[^\n]*(?>\n[ \t][^\n]*)*+", re.IGNORECASE
 )
-_MBOX_LINES = re.compile(rb"(?:>*From (?![ \t]*:)[^\n]*\n)*+")
+_MBOX_LINES = re.compile(rb"(?>>*From (?![ \t]*:)[^\n]*\n)*+")
 _OUR_VERDICT = re.compile(
     rb"\nX-(?:Spam-Status: (?:Yes|No),|Nbmilter-Observed:) score=\S+ required=\S+"
     rb"\s+verdict=(ham|unsure|spam|untrained|error)\b"

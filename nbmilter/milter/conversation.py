@@ -6,11 +6,12 @@ from collections import Counter
 from msgspec import Struct
 
 from nbmilter.errors import PeerError
-from nbmilter.mail.addresses import envelope_path, printable
+from nbmilter.mail.addresses import envelope_path
 from nbmilter.mail.stamp import SPAM_HEADER_NAME
 from nbmilter.mail.wire import CRLF, to_crlf
 from nbmilter.milter import packets
 from nbmilter.records import Envelope
+from nbmilter.text import printable
 
 _HEADER, _MACROS = b"LD"
 _SPAM_FIELD = re.compile(rb"\n(%b)" % SPAM_HEADER_NAME.pattern, re.IGNORECASE)
@@ -47,7 +48,6 @@ class Conversation:
         answers, arrival = b"", None
         position, size = 0, len(data)
         read_length = packets.LENGTH.unpack_from
-        answers_headers = b"L" in self._answered
         while position + 5 <= size:
             (length,) = read_length(data, position)
             start = position + 4
@@ -62,7 +62,7 @@ class Conversation:
                 self._size += length
                 if self._size <= self._limit:
                     self._fields.append(data[start + 1 : position - 1])
-                if answers_headers:
+                if b"L" in self._answered:
                     answers += packets.CONTINUE
             elif command == _MACROS:
                 if data[start + 1 : start + 2] in b"ME":

@@ -1,5 +1,6 @@
 """The packets that we send, and the terms that we ask for. Names follow libmilter's."""
 
+import re
 import struct
 
 from nbmilter.errors import PeerError
@@ -30,9 +31,12 @@ NO_REPLY_FLAGS = {
     b"N": 0x40000,
     b"B": 0x80000,
 }
-_WANTED_PROTOCOL = _SKIPPED_EVENTS | SMFIP_HDR_LEADSPC | sum(NO_REPLY_FLAGS.values())
+# Postfix keeps back what needs no answer. MAIL gets one, so that we know a message has begun.
+_UNANSWERED_EVENTS = sum(flag for event, flag in NO_REPLY_FLAGS.items() if event != b"M")
+_WANTED_PROTOCOL = _SKIPPED_EVENTS | SMFIP_HDR_LEADSPC | _UNANSWERED_EVENTS
 # Asked for by name, so that an operator's own macro lists cannot hide who has logged in.
 _MACROS_BY_STAGE = {2: b"{auth_authen} {client_addr}", 5: b"i"}
+_SOURCE_ROUTE = re.compile(rb"^<@[^:]*:")
 
 
 def packet(command: bytes, payload: bytes = b"") -> bytes:
@@ -77,7 +81,8 @@ def delete_headers(counts: dict[bytes, int]) -> bytes:
 
 
 def delete_recipient(wire: bytes) -> bytes:
-    return packet(b"-", wire + b"\0")
+    """Postfix sends a source route to us, but has itself dropped it."""
+    return packet(b"-", _SOURCE_ROUTE.sub(b"<", wire) + b"\0")
 
 
 def smtp_reply(text: bytes) -> bytes:

@@ -15,6 +15,9 @@ from nbmilter.records import Action
 
 log = logging.getLogger(__name__)
 
+# Postfix reads all the headers again for each one that we delete.
+_MOST_SPAM_HEADERS = 1000
+
 
 class MilterSession(asyncio.Protocol):
     def __init__(self, settings: MilterSettings, gate: Gate, everyone: set[Any]) -> None:
@@ -84,6 +87,10 @@ class MilterSession(asyncio.Protocol):
 
     def _answer_at_once(self, arrival: Arrival) -> bytes | None:
         """Return None if the answer needs a thread; it is then sent later."""
+        if sum(arrival.spam_headers.values()) > _MOST_SPAM_HEADERS and not self._gate.observing:
+            REFUSALS.labels("spam_headers").inc()
+            log.warning("%s: refused: too many X-Spam headers", arrival.envelope.queue_id)
+            return packets.smtp_reply(b"552 5.3.4 More than %d X-Spam headers" % _MOST_SPAM_HEADERS)
         if arrival.envelope.authenticated and not self._settings.score_authenticated:
             UNSCORED.inc()
             return self._strip(arrival) + packets.CONTINUE

@@ -21,7 +21,8 @@ class Admission:
         """Count a connection in, or return the greeting that refuses it."""
         settings = self._settings
         if stranger is not None and not settings.faces_internet:
-            limit, reply = "trusted_networks", b"554 5.7.1 This filter serves only its own Postfix"
+            # Not 554: if port 25 was pointed here by mistake, that would bounce everyone's mail.
+            limit, reply = "trusted_networks", b"421 4.7.1 This filter serves only its own Postfix"
         elif self._total >= settings.max_connections:
             limit, reply = "max_connections", b"421 4.3.2 Too many connections, try again later"
         elif stranger is not None and self._open[stranger] >= settings.max_connections_per_client:

@@ -7,7 +7,7 @@ from nbmilter.mail.addresses import envelope_path
 from nbmilter.records import EnvelopePath
 
 _PATH = re.compile(
-    rb'(FROM|TO) *: *(<(?:"(?:[^"\\]|\\.)*+"|\\.|[^">\\])*+>|[^ <]++)(.*)',
+    rb'(FROM|TO) *: *(<(?>"(?>[^"\\]|\\.)*+"|\\.|[^">\\])*+>|[^ <]++)(.*)',
     re.IGNORECASE | re.DOTALL,
 )
 # A next hop that takes a bare CR for a line end would see a second command after it.

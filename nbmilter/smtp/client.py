@@ -26,7 +26,7 @@ class Client(asyncio.Protocol):
         self._buffer = bytearray()
         self._replies: deque[Reply] = deque()
         self._waiter: asyncio.Future[None] | None = None
-        self._waiting_since = 0.0
+        self._deadline = 0.0
         self._timer: asyncio.TimerHandle | None = None
         self._failure: str | None = None
         self._is_paused = False
@@ -63,17 +63,16 @@ class Client(asyncio.Protocol):
 
     def require(self, reply: Reply, code: int, what: str) -> Reply:
         if reply.code != code:
-            failure = self.fail(f"it refused {what}: {reply}")
-            raise RefusedError(str(failure)) if reply.code >= 500 else failure
+            raise RefusedError(str(self.fail(f"it refused {what}: {reply}")), reply.text)
         return reply
 
     def send(self, *commands: bytes) -> None:
         if self._failure is None:
             self._transport.write(b"\r\n".join(commands) + b"\r\n")
 
-    async def reply(self) -> Reply:
+    async def reply(self, patience: float | None = None) -> Reply:
         while not self._replies:
-            await self._wait()
+            await self._wait(patience or self._patience)
         reply = self._replies.popleft()
         if reply.code == _CLOSING:
             self.fail(f"it closed the connection: {reply}")
@@ -89,7 +88,7 @@ class Client(asyncio.Protocol):
         self.send(*lines)
         return [await self.reply() for _ in lines]
 
-    async def send_message(self, message: Pieces) -> Reply:
+    async def send_message(self, message: Pieces, patience: float) -> Reply:
         """Return the reply to the end of the message, or the refusal of DATA."""
         reply = await self.command(b"DATA")
         if reply.code >= 400:
@@ -97,7 +96,7 @@ class Client(asyncio.Protocol):
         self.require(reply, 354, "DATA")
         for block in transmission(message):
             while self._is_paused and not self._replies:
-                await self._wait()
+                await self._wait(self._patience)
             if self._replies:
                 early = self._replies.popleft()
                 failure = self.fail(f"it answered before the message had ended: {early}")
@@ -108,7 +107,7 @@ class Client(asyncio.Protocol):
                 raise self.fail(self._failure)
             self._transport.write(block)
         try:
-            reply = await self.reply()
+            reply = await self.reply(patience)
             return reply if reply.code >= 400 else self.require(reply, 250, "the message")
         except DeliveryError as error:
             raise UnconfirmedError(str(error)) from None
@@ -152,13 +151,14 @@ class Client(asyncio.Protocol):
         self._is_paused = False
         self._wake()
 
-    async def _wait(self) -> None:
+    async def _wait(self, patience: float) -> None:
         if self._failure:
             raise DeliveryError(f"{self._address}: {self._failure}")
         self._waiter = self._loop.create_future()
-        self._waiting_since = self._loop.time()
+        self._deadline = self._loop.time() + patience
         # One timer that looks back is far cheaper than one for every command.
-        self._timer = self._timer or self._loop.call_later(self._patience, self._check_patience)
+        if self._timer is None:
+            self._check_patience()
         try:
             await self._waiter
         except asyncio.CancelledError:
@@ -174,9 +174,9 @@ class Client(asyncio.Protocol):
     def _check_patience(self) -> None:
         self._timer = None
         if self._waiter:
-            left = self._waiting_since + self._patience - self._loop.time()
+            left = self._deadline - self._loop.time()
             if left > 0.01:
-                self._timer = self._loop.call_later(left, self._check_patience)
+                self._timer = self._loop.call_later(min(left, 1), self._check_patience)
             else:
                 self.has_timed_out = True
-                self.fail(f"no answer in {self._patience:g} seconds")
+                self.fail("it did not answer in time")

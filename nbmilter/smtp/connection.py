@@ -56,12 +56,14 @@ class Connection(SMTP):
             self.hang_up(b"421 4.3.2 Shutting down, try again later")
 
     def hang_up(self, reply: bytes) -> None:
-        if self.transport:
-            transport = cast(asyncio.Transport, self.transport)
-            if not transport.is_closing():
-                transport.write(reply + b"\r\n")
-            # close() would wait for ever on a client that does not read.
-            transport.abort() if transport.get_write_buffer_size() else transport.close()
+        transport = cast(asyncio.Transport | None, self.transport)
+        if transport and not transport.is_closing():
+            transport.write(reply + b"\r\n")
+            transport.close()
+        # A gentle close would wait for ever on a client that does not read, or does not end TLS.
+        beneath = cast(asyncio.Transport | None, self._original_transport) or transport
+        if beneath:
+            beneath.abort() if beneath.get_write_buffer_size() else beneath.close()
 
     def allow_seconds(self, seconds: float) -> None:
         self._deadline = self.loop.time() + seconds
@@ -152,8 +154,6 @@ class Connection(SMTP):
         else:
             REFUSALS.labels("idle_seconds").inc()
             self.hang_up(b"421 4.4.2 Timed out")
-            if self._original_transport:  # A TLS handshake or shutdown may never finish.
-                cast(asyncio.Transport, self._original_transport).abort()
 
 
 class _NoHooks:

@@ -46,10 +46,10 @@ async def _send(settings: Settings, envelope: Envelope, message: Pieces) -> dict
             if not reply.accepts:
                 refused[path.address] = str(reply)
         if len(refused) == len(envelope.recipients):
-            is_final = all(reply.startswith("5") for reply in refused.values())
-            failure = RefusedError if is_final else DeliveryError
-            raise failure("; ".join(f"{to}: {reply}" for to, reply in refused.items()))
-        client.require(await client.send_message(message), 250, "the message")
+            replies = "; ".join(f"{to}: {reply}" for to, reply in refused.items())
+            raise RefusedError(replies, min(refused.values()).encode())
+        answer = await client.send_message(message, settings.smtp.end_of_data_seconds)
+        client.require(answer, 250, "the message")
         return refused
     finally:
         client.quit()

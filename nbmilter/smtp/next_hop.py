@@ -8,6 +8,7 @@ import asyncio
 from concurrent.futures import ThreadPoolExecutor
 
 from nbmilter.config.settings import Settings
+from nbmilter.errors import ClientRefusedError, RefusedError
 from nbmilter.smtp.arguments import attribute_commands
 from nbmilter.smtp.client import Client
 from nbmilter.smtp.peer import Peer
@@ -21,6 +22,7 @@ _LOOKUP_THREADS = 32
 class NextHop:
     def __init__(self, settings: Settings) -> None:
         self._smtp = settings.smtp
+        self.end_of_data_seconds = settings.smtp.end_of_data_seconds
         self._own_name = settings.own_name.encode()
         self._idle: dict[Client, asyncio.TimerHandle] = {}
         self._lookup_threads = ThreadPoolExecutor(_LOOKUP_THREADS, "dns")
@@ -40,12 +42,24 @@ class NextHop:
         preamble = peer.proxy_line() if peer and smtp.pass_client == "proxy" else b""
         if peer and smtp.pass_client == "xclient":
             await peer.look_up(self._lookup_threads)
-        client = await Client.connect(smtp.next_hop, smtp.next_hop_seconds, preamble)
-        if peer and smtp.pass_client == "xclient":
+        try:
+            client = await Client.connect(smtp.next_hop, smtp.next_hop_seconds, preamble)
+        except RefusedError as refusal:
+            raise _of_the_client(refusal) if preamble else refusal from None
+        if not preamble:
             await client.hello(self._own_name)
-            await _send_xclient(client, peer)
-        await client.hello(helo if peer else self._own_name)
+        if peer:
+            if smtp.pass_client == "xclient":
+                await _send_xclient(client, peer)
+            await self.introduce(client, helo)
         return client
+
+    async def introduce(self, client: Client, helo: bytes) -> None:
+        """Say EHLO in the client's name."""
+        try:
+            await client.hello(helo)
+        except RefusedError as refusal:
+            raise _of_the_client(refusal) from None
 
     def keep(self, client: Client) -> None:
         """Offer a connection that is between messages, and bound to no client, to the next."""
@@ -58,6 +72,13 @@ class NextHop:
     def _expire(self, client: Client) -> None:
         del self._idle[client]
         client.quit()
+
+
+def _of_the_client(refusal: RefusedError) -> RefusedError:
+    # "Unknown command" is how a listener that does not expect the PROXY line answers it.
+    if refusal.reply.startswith((b"2", b"3", b"500", b"502")):
+        return refusal
+    return ClientRefusedError(str(refusal), refusal.reply)
 
 
 async def _send_xclient(client: Client, peer: Peer) -> None:

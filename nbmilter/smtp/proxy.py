@@ -5,7 +5,7 @@ import ssl
 
 from nbmilter.config.settings import Settings
 from nbmilter.engine.gate import CANNOT_HOLD, Case, Gate
-from nbmilter.errors import DeliveryError
+from nbmilter.errors import ClientRefusedError, DeliveryError
 from nbmilter.mail.stamp import stamp_message
 from nbmilter.metrics import NEXT_HOP_ERRORS
 from nbmilter.records import Action, Envelope
@@ -50,6 +50,8 @@ class Proxy:
 
 def next_hop_failed(error: DeliveryError) -> bytes:
     """Tell the operator what happened, and return what to tell the sender."""
+    if isinstance(error, ClientRefusedError):
+        return error.reply
     NEXT_HOP_ERRORS.inc()
     log.error("next hop %s", error)
     return b"451 4.4.1 The next mail server is not available, try again later"

@@ -34,7 +34,7 @@ class Relay:
         """Return the next hop's extensions that we can carry."""
         self._helo, self._promised = helo, FAITHFUL_EXTENSIONS
         if self._peer and self._client and self._client.is_usable:
-            await self._client.hello(helo)
+            await self._next_hop.introduce(self._client, helo)
             self._is_open = False
         offered = (await self._connection()).extensions
         carried = {name: offered[name] for name in CARRIED_EXTENSIONS if name in offered}
@@ -60,7 +60,8 @@ class Relay:
         if without:
             dropped = set(without)
             recipients = [entry for entry in recipients if entry[0] not in dropped]
-        reply = await (await self._resume(recipients)).send_message(message)
+        client = await self._resume(recipients)
+        reply = await client.send_message(message, self._next_hop.end_of_data_seconds)
         self._is_open = not reply.accepts
         self._was_refused = self._was_refused or not reply.accepts
         return reply

@@ -5,10 +5,10 @@ import re
 from msgspec import Struct
 
 from nbmilter.errors import PeerError
-from nbmilter.mail.addresses import printable
+from nbmilter.text import printable
 
-_REPLY = re.compile(rb"(?:[2-5]\d\d-[^\n]*\n)*+([2-5]\d\d)(?: [^\n]*|\r?)\n")
-_UNFINISHED = re.compile(rb"(?:[2-5]\d\d-[^\n]*\n)*+[^\n]*")
+_REPLY = re.compile(rb"(?>[2-5]\d\d-[^\n]*\n)*+([2-5]\d\d)(?: [^\n]*|\r?)\n")
+_UNFINISHED = re.compile(rb"(?>[2-5]\d\d-[^\n]*\n)*+[^\n]*")
 _LONGEST_REPLY = 64 * 1024
 
 

@@ -7,7 +7,6 @@ from typing import ClassVar, TypeVar
 
 from nbmilter.config.doors import DEFAULT_MAX_MESSAGE_BYTES
 from nbmilter.errors import DeliveryError
-from nbmilter.mail.addresses import printable
 from nbmilter.mail.stamp import stamp_message
 from nbmilter.metrics import REFUSALS
 from nbmilter.records import Envelope
@@ -23,6 +22,7 @@ from nbmilter.smtp.data import DataReader
 from nbmilter.smtp.peer import UNKNOWN, Peer, ip_of
 from nbmilter.smtp.proxy import next_hop_failed
 from nbmilter.smtp.relay import FAITHFUL_EXTENSIONS, Relay
+from nbmilter.text import printable
 
 T = TypeVar("T")
 
@@ -43,6 +43,7 @@ class Session(Connection):
         if self.proxy.settings.faces_internet:
             ours = transport.get_extra_info("sockname")
             self._peer = Peer(ip_of(theirs[0]), theirs[1], ip_of(ours[0]), ours[1])
+            self._host = str(self._peer.address)
         self._relay = Relay(self.proxy.next_hop, self._peer)
         self._size_limit = self.proxy.settings.max_message_bytes or DEFAULT_MAX_MESSAGE_BYTES
         self._finishing: asyncio.Future[bytes] | None = None
@@ -157,9 +158,10 @@ class Session(Connection):
     def _offer(self, extensions: dict[bytes, list[bytes]]) -> list[bytes]:
         size = next(iter(extensions.get(b"SIZE", ())), b"")
         their_limit = int(size[:20]) if size.isdigit() else 0
-        limit = self.proxy.settings.max_message_bytes or max(DEFAULT_MAX_MESSAGE_BYTES, their_limit)
-        self._size_limit = limit
-        offered_size = b"SIZE %d" % min(limit, their_limit or limit)
+        # Taking more than the next hop does would let us hold mail that could never be released.
+        limits = filter(None, (self.proxy.settings.max_message_bytes, their_limit))
+        self._size_limit = min(limits, default=DEFAULT_MAX_MESSAGE_BYTES)
+        offered_size = b"SIZE %d" % self._size_limit
         offer = [offered_size if name == b"SIZE" else name for name in extensions]
         if self.tls_context and not self._tls_protocol:
             offer.append(b"STARTTLS")

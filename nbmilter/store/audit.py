@@ -5,13 +5,14 @@ import time
 
 from msgspec import Struct
 
-from nbmilter.mail.addresses import mailbox_of, printable, split_address
-from nbmilter.store.database import ROWS_AT_ONCE, Conditions, Database
+from nbmilter.mail.addresses import mailbox_of, split_address
+from nbmilter.store.database import ROWS_AT_ONCE, Conditions, Database, page_clause
 from nbmilter.store.digests import Announcements
+from nbmilter.text import printable
 
 COMMAND_LINE = "cli"
-_RECIPIENTS_RECORDED = 50
 """The client of what is done by command."""
+_RECIPIENTS_RECORDED = 50
 ERASED = "[erased]"
 _WORD = re.compile(r"[^\s,=]+")
 
@@ -42,7 +43,7 @@ class AuditLog:
         where = Conditions()
         where.add_words("searchable", words)
         where.add("done_at >= ?", since)
-        page = "" if limit is None else f" LIMIT {limit:d} OFFSET {skip:d}"
+        page = page_clause(limit, skip)
         query = f"SELECT * FROM audit WHERE {where} ORDER BY done_at DESC{page}"
         return [AuditEntry(*row[:-1]) for row in self._database.rows(query, where.values)]
 

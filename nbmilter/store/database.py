@@ -11,8 +11,8 @@ from itertools import chain
 from typing import Any, TypeVar
 
 from nbmilter.errors import StoreError, StoreUnreachableError
-from nbmilter.mail.addresses import printable
 from nbmilter.store.schema import migrate
+from nbmilter.text import printable
 
 Row = tuple[Any, ...]
 T = TypeVar("T")
@@ -115,7 +115,7 @@ class Database(ABC):
         if getattr(self._local, "in_transaction", False):
             yield
             return
-        self._begin(begin)
+        self.begin(begin)
         self._local.in_transaction = True
         try:
             yield
@@ -127,15 +127,15 @@ class Database(ABC):
         finally:
             self._local.in_transaction = False
 
-    def _begin(self, begin: str) -> None:
+    def begin(self, statement: str) -> None:
         was_connected = hasattr(self._local, "connection")
         try:
-            self.execute(begin)
+            self.execute(statement)
         except StoreError as error:
             # A connection that idled through a server restart fails once, having done nothing.
             if not (was_connected and isinstance(error, StoreUnreachableError)):
                 raise
-            self.execute(begin)
+            self.execute(statement)
 
     def _connection(self) -> Any:
         try:
@@ -160,6 +160,10 @@ class Database(ABC):
 
 def marks(values: Sequence[object]) -> str:
     return ",".join("?" * len(values))
+
+
+def page_clause(limit: int | None, skip: int) -> str:
+    return "" if limit is None else f" LIMIT {limit:d} OFFSET {skip:d}"
 
 
 def batches(items: Sequence[T], size: int = ROWS_AT_ONCE) -> Iterable[Sequence[T]]:

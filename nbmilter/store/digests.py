@@ -13,7 +13,7 @@ from nbmilter.store.database import Database, batches, marks
 OPERATOR = ""
 """The reader of the copies that are nobody else's."""
 
-_SELECT = "SELECT score, id, recipient FROM held_copies JOIN held USING (id) WHERE"
+_SELECT = "SELECT score, id, recipient, reader FROM held_copies JOIN held USING (id) WHERE"
 _THE_COPY = "id = ? AND recipient = ?"
 
 
@@ -23,6 +23,7 @@ class Copy(NamedTuple):
     score: float
     id: str
     recipient: str
+    former_reader: str | None
 
 
 class Announcements:
@@ -67,7 +68,8 @@ class Announcements:
 
     def give_back(self, copies: Sequence[Copy]) -> None:
         """Let a later digest take copies whose digest was certainly not sent."""
-        self._set(copies, "reader = ?", None)
+        for reader in {copy.former_reader for copy in copies}:
+            self._set([it for it in copies if it.former_reader == reader], "reader = ?", reader)
 
     def mailboxes_read_by(self, reader: str) -> list[str]:
         query = "SELECT DISTINCT mailbox FROM held_copies WHERE reader = ?"

@@ -7,10 +7,11 @@ from typing import Literal
 from msgspec import Struct, msgpack
 from msgspec.structs import astuple
 
-from nbmilter.mail.addresses import mailbox_of, printable
+from nbmilter.mail.addresses import mailbox_of
 from nbmilter.mail.ids import first_id_at
 from nbmilter.records import Envelope, EnvelopePath
-from nbmilter.store.database import Conditions, Database, Row, batches, marks
+from nbmilter.store.database import Conditions, Database, Row, batches, marks, page_clause
+from nbmilter.text import printable
 
 _COLUMNS = "id, received_at, sender, author, subject, score, probability, size, client"
 _ORDERS = {"newest": "id DESC", "lowest": "{score}, id", "highest": "{score} DESC, id DESC"}
@@ -68,7 +69,7 @@ class HeldStore:
         self, chosen: HeldFilter, order: Order = "newest", limit: int | None = None, skip: int = 0
     ) -> Iterator[Held]:
         where, values = _where(chosen)
-        page = "" if limit is None else f" LIMIT {limit:d} OFFSET {skip:d}"
+        page = page_clause(limit, skip)
         ordering = _ORDERS[order].format(score=_score_column(chosen))
         query = f"SELECT {_COLUMNS} FROM held WHERE {where} ORDER BY {ordering}{page}"
         for rows in batches(self._database.rows(query, values)):

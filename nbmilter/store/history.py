@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from nbmilter.mail.addresses import printable
 from nbmilter.mail.ids import first_id_at
-from nbmilter.store.database import ROWS_AT_ONCE, Conditions, Database, batches, marks
+from nbmilter.store.database import ROWS_AT_ONCE, Conditions, Database, batches, marks, page_clause
+from nbmilter.text import printable
 
 HOUR = 3600
 CHARTED_SCORES = range(-20, 21)
@@ -90,7 +90,7 @@ class HistoryStore:
             where.add_words("searchable", words)
         where.add("verdict = ?", verdict)
         where.add("id >= ?", None if since is None else first_id_at(since))
-        page = "" if limit is None else f" LIMIT {limit:d} OFFSET {skip:d}"
+        page = page_clause(limit, skip)
         query = f"SELECT {_COLUMNS} FROM history WHERE {where} ORDER BY id DESC{page}"
         return [Passage(*row) for row in self._database.rows(query, where.values)]
 

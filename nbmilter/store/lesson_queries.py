@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 
 from nbmilter.records import Label, Verdict, Vote
-from nbmilter.store.database import Conditions, Database, batches
+from nbmilter.store.database import Conditions, Database, batches, page_clause
 from nbmilter.store.ledger_edit import Lesson, Material, load_lessons, vote_from
 
 
@@ -57,7 +57,7 @@ class LessonQueries:
     ) -> list[ListedVote]:
         """List votes, newest first."""
         where = chosen.conditions()
-        page = "" if limit is None else f" LIMIT {limit:d} OFFSET {skip:d}"
+        page = page_clause(limit, skip)
         rows = self._database.rows(
             "SELECT chosen.*, lessons.label, sender, subject FROM "
             f"(SELECT * FROM votes WHERE {where} ORDER BY voted_at DESC, lesson DESC{page}) chosen "
@@ -88,6 +88,10 @@ class LessonQueries:
 
     def count_voted_on(self) -> int:
         return int(self._database.value("SELECT COUNT(DISTINCT lesson) FROM votes"))
+
+    def has_unvoted(self) -> bool:
+        query = "SELECT 1 FROM lessons WHERE label IS NULL AND id NOT IN (SELECT lesson FROM votes)"
+        return bool(self._database.rows(f"{query} LIMIT 1"))
 
     def everything(self) -> Iterator[tuple[Lesson, Material | None]]:
         """Stream every lesson and tombstone, oldest first. Call it inside a snapshot."""

@@ -22,12 +22,14 @@ _CONNECTION_DEFAULTS = {
     "keepalives_count": 3,
     "tcp_user_timeout": 15_000,
 }
-# The server must notice a dead host as quickly, to pass its locks on.
+# The server must notice a dead host as quickly, and a suspended command, to pass locks on.
 _SESSION = """
     SET tcp_keepalives_idle = 5; SET tcp_keepalives_interval = 2; SET tcp_keepalives_count = 3;
+    SET idle_in_transaction_session_timeout = '2min';
     SELECT set_config('synchronous_commit', 'on', false)
     WHERE current_setting('synchronous_commit') = 'off'
 """
+_CONNECTION_STATES = ("08", "57P")
 _LOCK_SPACE = zlib.crc32(b"nbmilter") << 31
 
 
@@ -62,7 +64,11 @@ class Postgres(Database):
         return connection
 
     def explain(self, error: Exception) -> StoreError:
-        kind = StoreUnreachableError if isinstance(error, psycopg.OperationalError) else StoreError
+        # An OperationalError may also be a deadlock or a full disk, from a server that is up.
+        is_gone = isinstance(error, psycopg.OperationalError) and (
+            error.sqlstate is None or error.sqlstate.startswith(_CONNECTION_STATES)
+        )
+        kind = StoreUnreachableError if is_gone else StoreError
         # The later lines of a server error can quote the row, which is someone's mail.
         return kind(f"PostgreSQL: {str(error).partition(chr(10))[0]}")
 

@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+import time
 from contextlib import AbstractContextManager
 from pathlib import Path
 
@@ -55,5 +56,23 @@ class Sqlite(Database):
         return file_lock(self.path.with_name(f"{job}.lock"), wait=wait)
 
     def scrub(self) -> None:
-        if self.value("PRAGMA wal_checkpoint(TRUNCATE)"):
-            raise StoreError(f"{self.path}: a long read keeps deleted rows in its log; try again")
+        # A checkpoint that waits for readers keeps all writers out meanwhile, so we wait outside.
+        self.execute("PRAGMA busy_timeout = 0")
+        deadline = time.monotonic() + _BUSY_SECONDS
+        try:
+            while self.value("PRAGMA wal_checkpoint(TRUNCATE)"):
+                if time.monotonic() > deadline:
+                    raise StoreError(f"{self.path}: a long read keeps erased rows; try again")
+                time.sleep(0.05)
+        finally:
+            self.close()
+
+    def begin(self, statement: str) -> None:
+        if statement != self.begin_write:
+            super().begin(statement)
+            return
+        # SQLite's waiters only poll, so a run of bulk transactions would starve a quarantine
+        # write. Whoever waits holds this turnstile, and the last writer has to queue behind it.
+        self.value("SELECT 1")  # A first connection may migrate, which takes the turnstile too.
+        with self.exclusive("turnstile", wait=True):
+            super().begin(statement)

@@ -9,8 +9,8 @@ from nbmilter.errors import DeliveryError, InputError
 from nbmilter.records import Label
 from nbmilter.store.audit import listed
 from nbmilter.store.held import Held
+from nbmilter.text import counted
 from nbmilter.web.notices import MOST_NOTICES, Notice
-from nbmilter.web.rendering import counted
 from nbmilter.web.visit import NotFoundError, Visit
 
 log = logging.getLogger(__name__)

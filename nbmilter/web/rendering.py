@@ -6,7 +6,7 @@ import time
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from nbmilter import __version__
-from nbmilter.mail.addresses import printable
+from nbmilter.text import counted, printable
 
 _WITHIN_LINES = re.compile(r"[^\n\t]+")
 
@@ -33,10 +33,6 @@ def make_templates() -> Environment:
         counted=counted,
     )
     return environment
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def percent(rate: float | None) -> str:

@@ -11,9 +11,9 @@ from urllib.parse import urlencode
 from aiohttp import web
 
 from nbmilter.errors import InputError
-from nbmilter.mail.addresses import printable
 from nbmilter.records import Label, Standing, Vote
 from nbmilter.store.web_secret import signing_key
+from nbmilter.text import printable
 from nbmilter.web.accounts import form_token
 from nbmilter.web.notices import Notice, seal, unseal
 from nbmilter.web.proxy import client_of, is_https

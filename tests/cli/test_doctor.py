@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 import trustme
 
+from nbmilter.cli.doctor.postfix import check_postfix
 from tests.servers.postfix import AFTER_QUEUE, BEFORE_QUEUE, MILTER, PLACEMENTS, XCLIENT
 
 
@@ -40,6 +41,9 @@ def test_the_guides_lines_pass(start_with_postfix, placement, monkeypatch, tmp_p
         (MILTER, ["non_smtpd_milters=$inbound_milters"], "sends local mail through nbmilter"),
         (MILTER, ["milter_protocol=2"], "speaks milter protocol 2"),
         (BEFORE_QUEUE, ["smtpd_proxy_options=speed_adjust"], "one refused recipient"),
+        (AFTER_QUEUE, ["message_size_limit=0"], "which nbmilter may refuse"),
+        (AFTER_QUEUE, ["smtpd_sasl_auth_enable=yes"], "users can log in"),
+        (MILTER, ["delay_warning_time=0"], "nobody is shown it"),
         (AFTER_QUEUE, ["delay_warning_time=0"], "rejected spam would bounce"),
     ],
 )
@@ -49,6 +53,16 @@ def test_postfix_mistakes_are_named(start_with_postfix, monkeypatch, placement, 
     postfix.run("postconf", "-e", *edit)
 
     assert trouble in troubles(site)
+
+
+def test_releasing_through_the_filtered_port_is_a_loop(start_with_postfix, monkeypatch):
+    postfix, site = start_with_postfix(MILTER)
+    monkeypatch.setenv("MAIL_CONFIG", str(postfix.config_dir))
+    stock_line = "smtp inet n - y - - smtpd -o smtpd_milters=$inbound_milters"
+    postfix.run("postconf", "-M", f"smtp/inet={stock_line}")
+    site.configure(quarantine={"release_via": "127.0.0.1:25"})
+
+    assert "smtp/inet runs nbmilter again" in str(list(check_postfix(site.settings)))
 
 
 def test_a_next_hop_that_would_not_learn_the_client_is_a_failure(start_with_postfix):

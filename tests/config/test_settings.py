@@ -31,9 +31,13 @@ def plain(settings):
         ("smtp: {lisen: null}", "smtp.lisen: unknown key; expected one of listen, next_hop"),
         ("wrokers: 2", "wrokers: unknown key; expected one of state_dir"),
         ("workers: two", "workers: expected `int | null`, got `str`"),
+        ("database: ''", "database: expected null or a URL"),
+        ("state_dir: ~nobody-here/state", "state_dir: ~nobody-here/state is in an unknown home"),
+        ("local_domains: example.org", "write a list in [brackets]"),
         ("workers: 0", "workers: expected `int` >= 1"),
         ("smtp: {listen: 10025}", "smtp.listen: expected an address (host:port), got 10025"),
         ("smtp: {next_hop: 'a:70000'}", "smtp.next_hop: expected host:port"),
+        ("smtp: {listen: 'mx..example:25'}", "smtp.listen: expected host:port"),
         ("smtp: {next_hop: '127.0.0.1:10025'}", "mail would loop"),
         ("smtp: {pass_client: haproxy}", "expected one of proxy, xclient, xforward, got 'haproxy'"),
         ("smtp: {trusted_networks: [10.0.0.1/8]}", "smtp.trusted_networks[0]: expected a network"),
@@ -66,7 +70,9 @@ def test_a_database_password_is_not_repeated_in_the_error(load):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_file_as_windows_saves_it_reads_the_same(load, encoding):
-    text = "# Größe\r\nworkers: 3\r\nclassifier: {languages: [no, en]}\r\nledger: {keep_days: 030}"
+    text = (
+        "# Größe\r\nworkers: '3'\r\nclassifier: {languages: [no, en]}\r\nledger: {keep_days: 030}"
+    )
     settings = load(text.encode(encoding))
 
     assert (settings.workers, settings.ledger.keep_days) == (3, 30)

@@ -172,6 +172,15 @@ def test_a_digest_whose_answer_was_lost_is_not_repeated(office, next_hop):
     assert office.send_now() == []
 
 
+def test_a_digest_in_doubt_is_not_repeated_when_the_operators_is_deferred(office, next_hop):
+    office.hold("Note", ALICE)
+    next_hop.answers = {".": HANG_UP, f"RCPT TO:<{OPERATOR}": "451 4.3.0 Later"}
+    assert [it.result for it in office.send_now()] == ["unconfirmed", "deferred"]
+
+    next_hop.answers = {}
+    assert [it.to for it in office.send_now()] == [OPERATOR]
+
+
 @pytest.mark.parametrize(
     "answers", [{"(greeting)": HANG_UP}, {"RCPT": "451 4.3.0 Later"}, {".": "452 4.3.1 Full"}]
 )

@@ -48,6 +48,14 @@ def test_a_merge_keeps_the_newer_vote(source, trainer):
     assert index_digest(trainer)[0].spam == 31
 
 
+def test_an_undo_is_carried_over(source, trainer):
+    import_ledger(trainer, io.BytesIO(source[1]), "file")
+    later = source[1].replace(b'"undone":false', b'"undone":true')
+    import_ledger(trainer, io.BytesIO(later), "later")
+
+    assert counts(trainer) == (0, 0)
+
+
 @pytest.mark.parametrize(
     ("spoil", "complaint"),
     [

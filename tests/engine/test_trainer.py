@@ -85,6 +85,8 @@ def test_a_lopsided_batch_does_not_touch_the_live_model_until_its_refit(taught):
         ([("a", SPAM, CORRECTION), ("a", HAM, AGREEMENT)], SPAM),
         ([("a", HAM, AGREEMENT), ("b", SPAM, AGREEMENT)], HAM),
         ([("a", HAM, CORRECTION), ("a", SPAM, CORRECTION)], SPAM),
+        ([("a@x", HAM, CORRECTION), ("a", SPAM, CORRECTION)], SPAM),
+        ([("a@x", HAM, CORRECTION), ("a@y", SPAM, CORRECTION)], HAM),
         ([("a", HAM, CORRECTION), ("root", SPAM, OPERATOR)], SPAM),
         ([("root", SPAM, OPERATOR), ("a", HAM, AGREEMENT)], SPAM),
         ([("root", SPAM, OPERATOR), ("a", HAM, CORRECTION)], HAM),
@@ -180,6 +182,17 @@ def test_a_damaged_index_is_rebuilt(taught, settings, offset, damage):
         file.write(damage) if damage else file.truncate()
 
     assert index_digest(Trainer(settings, taught.ledger.database)) == before
+
+
+def test_a_new_header_over_an_old_table_is_not_believed(taught, settings):
+    old_table = taught.indexer.path.read_bytes()[4096:]
+    teach(taught, NOVEL, SPAM)
+    after = index_digest(taught)
+    with taught.indexer.path.open("r+b") as file:
+        file.seek(4096)
+        file.write(old_table)
+
+    assert index_digest(Trainer(settings, taught.ledger.database)) == after
 
 
 def test_switching_models_loses_no_lesson(taught, settings):

@@ -1,16 +1,18 @@
 """Logging in, and what happens when a server or an account fails."""
 
 import logging
+import select
 import socket
 
 import pytest
 
 from nbmilter.imap import session
 from nbmilter.imap.accounts import Roster
+from nbmilter.imap.session import Session
 from nbmilter.store.imap_state import drop_accounts_unread_since, erase_user, read_times
 from tests.samples import ham, spam
 from tests.servers.dovecot import MASTER_PASSWORD, PASSWORD, stamped
-from tests.servers.ports import free_port
+from tests.servers.ports import free_port, wait_for
 
 SEEN = "\\Seen"
 
@@ -233,3 +235,21 @@ def test_what_is_remembered_is_bounded_and_can_be_erased(
 
     drop_accounts_unread_since(database, max(read_times(database).values()) + 1)
     assert database.rows("SELECT * FROM imap_folders") == []
+
+
+def test_a_hang_up_just_before_the_fetch_does_not_lose_a_correction(
+    synced, dovecot, alice, monkeypatch
+):
+    fetch, kicks = Session.fetch, [alice.name]
+
+    def kicked_once(session, uids, items, **options):
+        if kicks and items == ["BODY.PEEK[]"]:
+            dovecot.run("doveadm", "kick", kicks.pop())
+            wait_for(lambda: select.select([session._client.socket()], [], [], 0)[0])
+        return fetch(session, uids, items, **options)
+
+    alice.receive("Junk", spam(0))
+    monkeypatch.setattr(Session, "fetch", kicked_once)
+    synced.sync()
+
+    assert (kicks, synced.label(spam(0))) == ([], "spam")

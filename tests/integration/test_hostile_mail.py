@@ -63,7 +63,11 @@ def test_each_gets_a_verdict_and_passes_whole_while_other_mail_flows(capped, nex
             assert delivery.data.endswith(raw.replace(b"X-Spam-Flag: NO\r\n", b"")), name
             next_hop.deliveries.clear()
             with MilterClient(capped.port("milter")) as client:
-                assert "verdict=error" not in added_headers(client.send(raw))["X-Spam-Status"], name
+                answer = client.send(raw)
+            if "forged" in name:
+                assert answer == [(b"y", b"552 5.3.4 More than 1000 X-Spam headers\0")]
+            else:
+                assert "verdict=error" not in added_headers(answer)["X-Spam-Status"], name
 
 
 def test_an_endless_line_is_refused_without_being_kept(capped):

@@ -1,15 +1,17 @@
 """What is particular to the milter, through real Postfix where it can show it."""
 
 import re
+import time
 
 import dkim
 import psutil
 import pytest
 
 from tests.samples import gtube, header, header_values, message, verdict_of
+from tests.servers.client import SmtpClient
 from tests.servers.milter_client import MilterClient, added_headers
 from tests.servers.opendkim import SigningKey, start_opendkim
-from tests.servers.ports import free_port
+from tests.servers.ports import free_port, is_listening, wait_for
 from tests.servers.postfix import BEFORE_QUEUE, MILTER
 
 
@@ -96,3 +98,15 @@ def test_spam_is_deferred_when_it_cannot_be_stored(start_with_postfix, placement
     assert postfix.send(message()).code == 250
     assert [header(it, "Subject") for it in postfix.take_mail()] == ["A note"]
     assert (site.held(), site.metric("quarantine_failures_total")) == ([], 1)
+
+
+def test_sigterm_lets_a_message_finish_that_postfix_has_only_begun(start_with_postfix):
+    postfix, site = start_with_postfix(MILTER)
+    with SmtpClient(postfix.port) as client:
+        client.begin()
+        site.process.terminate()
+        wait_for(lambda: not is_listening(site.port("milter")))
+        time.sleep(0.3)  # By now an idle connection would have been closed.
+
+        assert client.data(message()).code == 250
+    assert verdict_of(postfix.take_mail()[0]) == "untrained"

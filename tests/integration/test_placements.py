@@ -27,7 +27,7 @@ AWKWARD_BODY = b".\r\n..\r\n.x\r\ntrailing space \r\n\xff\xfe 8-bit\r\n" + b"y" 
 
 @pytest.fixture(scope="module", params=PLACEMENTS)
 def running(request, trained_state, tmp_path_factory):
-    postfix = Postfix(request.param).start()
+    postfix = Postfix(request.param, main="message_size_limit = 100000\n").start()
     policy = {
         "quarantine_at": 500,
         "thresholds": {
@@ -120,6 +120,24 @@ def test_each_recipient_gets_their_own_outcome(postfix, site):
     copies = [len(postfix.take_mail(name)) for name in ("alice", "bob", "carol", "postmaster")]
     assert copies == [0, 1, 0, 1]
     assert held_copy(postfix, site, "Shared")["recipients"] == [RECIPIENT, "carol@example.test"]
+
+
+def test_a_source_routed_recipient_is_held_and_not_delivered_too(postfix, site):
+    recipients = [f"@relay.example:{RECIPIENT}", "bob@example.test"]
+    assert postfix.send(gtube(subject="Routed"), recipients).code == 250
+
+    assert (len(postfix.take_mail()), len(postfix.take_mail("bob"))) == (0, 1)
+    assert held_copy(postfix, site, "Routed")["recipients"] == [RECIPIENT]
+
+
+def test_the_largest_message_that_postfix_takes_is_delivered_or_released(postfix, site):
+    line = b"x" * 98 + b"\r\n"
+    for write in (message, gtube):
+        shrinking = (write(line * lines, subject="Large") for lines in range(1000, 980, -1))
+        assert any(postfix.send(raw).code == 250 for raw in shrinking)
+    site.run("quarantine", "release", "--no-learn", held_copy(postfix, site, "Large")["id"])
+
+    assert [it.endswith(line * 980) for it in postfix.take_mail()] == [True, True]
 
 
 def test_spam_is_rejected_when_every_recipient_would(running, postfix):

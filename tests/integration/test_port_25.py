@@ -2,6 +2,7 @@
 
 import re
 import ssl
+import time
 from contextlib import ExitStack
 
 import pytest
@@ -131,3 +132,27 @@ def test_one_noisy_stranger_does_not_shut_out_the_rest(start_with_postfix):
         assert [noisy[0].command("DATA").code for _ in range(4)] == [503, 503, 503, 421]
         assert [trusted[0].command("DATA").code for _ in range(4)] == [503] * 4
         assert postfix.send(message(), source="127.0.0.10").code == 250
+
+
+def test_postfixs_refusal_of_a_client_is_passed_on_and_is_no_outage(start_with_postfix):
+    refusing = "smtpd_delay_reject = no\nsmtpd_client_restrictions = permit_mynetworks, reject\n"
+    postfix, site = start_with_postfix(PROXY_PROTOCOL, main=refusing)
+
+    assert postfix.send(message()).code == 554
+    assert site.metric("next_hop_errors_total") == 0
+
+
+def test_an_idle_tls_client_does_not_spoil_a_graceful_stop(start_proxy, tmp_path):
+    write_certificate(tmp_path / "tls.pem")
+    site = start_proxy(smtp={"tls_certificate": f"{tmp_path}/tls.pem"})
+
+    with SmtpClient(site.port()) as idle, SmtpClient(site.port()) as busy:
+        start_tls(idle)
+        busy.begin()
+        site.process.terminate()
+        assert idle.reply().code == 421
+        time.sleep(0.3)  # The worker tells its connections to leave several times meanwhile.
+
+        assert busy.data(message()).code == 250
+        assert site.process.wait(30) == 0
+    assert "Traceback" not in site.log

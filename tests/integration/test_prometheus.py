@@ -26,7 +26,12 @@ QUERIES = [target["expr"] for panel in DASHBOARD["panels"] for target in panel["
 # By alert: a series, its values each minute when all is well and when it is not, and the minutes.
 CASES = {
     "NbmilterDown": ('up{job="nbmilter"}', "1x10", "0x10", 10),
-    "NbmilterNextHopDown": ("nbmilter_next_hop_errors_total", "0 0 0 0 0 1x10", "0+1x15", 10),
+    "NbmilterNextHopDown": (
+        "nbmilter_next_hop_errors_total",
+        "0x20 1x100",
+        "0x20 1x30 2x30 3x40",
+        110,
+    ),
     "NbmilterScoringErrors": ('nbmilter_messages_total{verdict="error"}', "3x10", "0 0 1x10", 10),
     "NbmilterModelNotReady": ("nbmilter_model_ready", "0x30 1x60", "0x90", 90),
     "NbmilterModelStale": (
@@ -77,7 +82,7 @@ def test_each_alert_fires_when_it_should_and_only_then(alert, tmp_path):
 
 
 def declared_names():
-    endings = {"counter": ["_total"], "histogram": ["_bucket"], "gauge": [""]}
+    endings = {"counter": ["_total"], "histogram": ["_bucket", "_count"], "gauge": [""]}
     ours = [it for it in REGISTRY.collect() if it.name.startswith("nbmilter_")]
     return {family.name + ending for family in ours for ending in endings[family.type]}
 
@@ -87,7 +92,7 @@ def test_every_query_names_metrics_that_exist_and_every_metric_is_documented():
         assert set() < set(re.findall(r"nbmilter_\w+", query)) <= declared_names(), query
     manual = (CHECKOUT / "docs/monitoring.md").read_text()
     for name in declared_names():
-        assert f"`{name.removesuffix('_bucket')}`" in manual
+        assert f"`{re.sub('_(bucket|count)$', '', name)}`" in manual
 
 
 def test_prometheus_totals_over_two_workers_equal_the_mail_sent(start_proxy, tmp_path):

@@ -23,11 +23,19 @@ def read(tmp_path):
         "My messages\r\n\r\nText;Label\r\nWin £5, now;SPAM\r\n;\r\nSee you at the café;Ham\r\n",
         "spam\tWin £5, now\nham\tSee you at the café",
         'id, message, spam\r1, "Win £5, now", 1\r2, See you at the café, 0\r',
+        'sms_text,spam\n"Win £5, now",1\n,1\nSee you at the café,0\n',
+        '1,"Win £5, now"\n0,See you at the café\n',
         'v1,v2,,,\nspam,"Win £5,",now,,\nham,See you at the café,,,\n',
     ],
 )
 def test_a_file_as_people_save_it_gives_the_same_rows(read, text, encoding):
     assert [(row.label, row.text) for row in read(text, encoding)] == ROWS
+
+
+def test_a_stray_quote_between_tabs_swallows_no_rows(read):
+    rows = read('ham\t"Hello\nspam\tWin\nham\tBye\n')
+
+    assert [row.text for row in rows] == ['"Hello', "Win", "Bye"]
 
 
 def test_a_repeated_row_is_a_lesson_of_its_own(read):
@@ -46,6 +54,8 @@ def test_a_repeated_row_is_a_lesson_of_its_own(read):
         ),
         ("label,text\nham\n", "line 2: expected a label and a text"),
         ('label,text\nham,"a\nspam,b\n', "line 2: unexpected end of data; is a closing quote"),
+        ("spma,a\nham,b\nspam,c\n", "line 1: expected the label"),
+        ("email,label,mail_text\na@x,spam,Win\n", "no label and text columns"),
         ("name,age\nAl,3\n", "no label and text columns"),
     ],
 )

@@ -5,7 +5,7 @@ import pytest
 
 from nbmilter.errors import InputError
 from nbmilter.mail import mailboxes
-from nbmilter.mail.mailboxes import read_messages
+from nbmilter.mail.mailboxes import find_sources, read_messages, read_source
 
 SEPARATOR = b"From a@x Mon Jan  4 10:00:00 2027\n"
 
@@ -56,3 +56,22 @@ def test_what_is_not_mail_is_named(tmp_path):
         contents(tmp_path)
     with pytest.raises(InputError, match="missing: no such file"):
         contents(tmp_path / "missing")
+
+
+@pytest.mark.parametrize("separator", [b"From \r\n", b"From - 1:00\n>From - Mon Jan 4 1:00\n"])
+def test_thunderbirds_separators_separate(tmp_path, separator):
+    (tmp_path / "Inbox").write_bytes((separator + b"To: b\n\nText\n\n") * 3)
+
+    assert [message.rstrip() for message in contents(tmp_path)] == [b"To: b\n\nText"] * 3
+
+
+def test_mail_that_is_marked_as_deleted_or_has_just_moved_is_left_out(tmp_path):
+    marks = [b"X-Mozilla-Status: 0009", b"X-Status: AD", b"X-Mozilla-Status: 8001"]
+    (tmp_path / "mbox").write_bytes(b"".join(SEPARATOR + mark + b"\n\n" for mark in marks))
+    for name in ("1:2,ST", "2:2,S", "3:2,", "courier-scam.eml"):
+        (tmp_path / name).write_text(f"To: {name}")
+    sources = list(find_sources([str(tmp_path)]))
+    (tmp_path / "3:2,").unlink()
+
+    found = [message.strip() for source in sources for _, message in read_source(source)]
+    assert found == [b"To: 2:2,S", b"To: courier-scam.eml", marks[2]]

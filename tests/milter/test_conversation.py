@@ -34,7 +34,7 @@ def test_a_message_is_rebuilt_exactly_however_it_arrives(offered, step):
     assert [path.wire for path in arrival.envelope.recipients] == [b"<a@x>", b"<b@x>"]
     assert (arrival.envelope.queue_id, arrival.is_whole) == ("4XYZ123", True)
     continues = b"".join(answers for answers, _ in fed).count(packets.CONTINUE)
-    assert continues == (0 if offered else 12)  # MAIL, 2 RCPT, DATA, 6 headers, their end, body.
+    assert continues == (1 if offered else 12)  # MAIL, 2 RCPT, DATA, 6 headers, their end, body.
 
 
 def test_a_login_does_not_carry_over_to_the_next_message():

@@ -19,7 +19,7 @@ def running(trained_state, tmp_path_factory):
     site = Site(
         tmp_path_factory.mktemp("site"),
         trained_state,
-        smtp={"next_hop": hop.address, "next_hop_seconds": 2, "trusted_networks": ["127.0.0.1"]},
+        smtp={"next_hop": hop.address, "end_of_data_seconds": 2, "trusted_networks": ["127.0.0.1"]},
         policy={"quarantine_at": 500},
         local_domains=["example.test"],
     )
@@ -173,6 +173,13 @@ def test_the_size_limit_is_never_below_the_next_hops(client):
     assert client.command("MAIL FROM:<a@x> SIZE=104857600").code == 250
 
 
+def test_mail_that_the_next_hop_could_never_take_is_not_held(site, hop):
+    hop.extensions = ("SIZE 5000",)
+
+    assert site.send(gtube(b"x" * 5000 + b"\r\n", subject="Too large")).code == 552
+    assert held_with(site, "Too large") == []
+
+
 def test_xforward_is_passed_on_for_one_message(client, hop):
     client.command("XFORWARD NAME=mx.example.net addr=192.0.2.7 PORT=4711")
     client.command("XFORWARD HELO=a+20b IDENT=4ABC")
@@ -242,7 +249,7 @@ def test_a_client_that_hangs_up_mid_message_delivers_nothing(site, hop):
 
 
 def test_only_trusted_networks_are_served(site, hop):
-    assert site.send(message(), source="127.0.0.9").code == 554
+    assert site.send(message(), source="127.0.0.9").code == 421
     assert hop.deliveries == []
 
 

@@ -66,7 +66,7 @@ def set_up(stack):
     settings = {
         "workers": 2,
         "milter": {"listen": milter},
-        "smtp": {"next_hop_seconds": 2},
+        "smtp": {"next_hop_seconds": 2, "end_of_data_seconds": 2},
         "policy": {"quarantine_at": 500},
         "history": {"keep_days": _HISTORY_SECONDS / 86_400},
     }

@@ -1,3 +1,4 @@
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -38,6 +39,27 @@ def test_a_snapshot_does_not_see_or_hold_up_a_writer(settings, database):
         write_mark(open_database(settings), "a", "1")
         assert read_mark(database, "a") is None
     assert read_mark(database, "a") == "1"
+
+
+def test_a_writer_is_let_in_between_anothers_transactions(settings, database):
+    database.value("SELECT 1")
+    with ThreadPoolExecutor(1) as pool:
+        other = open_database(settings)
+
+        def write_once():
+            with other.transaction():
+                write_mark(other, "waiter", "done")
+
+        for turn in range(100):
+            with database.transaction():
+                write_mark(database, "bulk", str(turn))
+                if turn == 0:
+                    pool.submit(write_once)
+                time.sleep(0.05)
+                if read_mark(database, "waiter"):
+                    break
+
+    assert turn < 99
 
 
 def test_a_job_has_one_holder_at_a_time(settings, database):

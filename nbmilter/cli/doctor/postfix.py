@@ -6,6 +6,7 @@ import shutil
 import subprocess
 from collections.abc import Iterator
 
+from nbmilter.config.doors import DEFAULT_MAX_MESSAGE_BYTES
 from nbmilter.config.settings import Settings
 from nbmilter.config.values import Address
 from nbmilter.errors import SettingsError
@@ -14,7 +15,10 @@ from nbmilter.records import Finding
 _TOPIC = "postfix"
 _GUIDE = "docs/postfix.md"
 _SUBMISSION = re.compile(r"(.*:)?(submissions?|smtps|587|465)/inet")
+_PORTS = {"smtp": "25/", "submission": "587/"}
 _READ = (
+    "message_size_limit",
+    "smtpd_sasl_auth_enable",
     "smtpd_milters",
     "non_smtpd_milters",
     "smtpd_proxy_filter",
@@ -96,9 +100,10 @@ def _faults_of_main(settings: Settings, main: Parameters) -> Iterator[Finding]:
 
 def _faults(settings: Settings, name: str, values: Parameters) -> Iterator[Finding]:
     smtp, milter = settings.smtp, settings.milter.listen
-    is_next_hop = bool(smtp.listen) and _names(name, smtp.next_hop)
+    listening_on = re.sub(r"\b(smtp|submission)/", lambda it: _PORTS[it[1]], name)
+    is_next_hop = bool(smtp.listen) and _names(listening_on, smtp.next_hop)
     milters = values["smtpd_milters"]
-    if is_next_hop or _names(name, settings.release_route):
+    if is_next_hop or _names(listening_on, settings.release_route):
         if _filters(settings, values):
             fix = f"Give it the return listener's options from {_GUIDE}."
             yield Finding("fail", _TOPIC, f"{name} runs nbmilter again, so mail would loop", fix)
@@ -110,20 +115,31 @@ def _faults(settings: Settings, name: str, values: Parameters) -> Iterator[Findi
         return
     if not _filters(settings, values):
         return
-    if _SUBMISSION.fullmatch(name) and not _names(milters, milter):
+    if not _names(milters, milter):
+        yield from _faults_of_proxied(settings, name, values)
+        return
+    if values["milter_protocol"] != "6":
+        text = f"{name} speaks milter protocol {values['milter_protocol']}"
+        yield Finding("fail", _TOPIC, text, "Set milter_protocol = 6.")
+    if not _names(re.findall(r"\{[^}]*\}|[^\s,]+", milters)[-1], milter):
+        text = f"on {name} other milters run after nbmilter, so held mail skips them"
+        yield Finding("warn", _TOPIC, text, "Put nbmilter last in the list.")
+
+
+def _faults_of_proxied(settings: Settings, name: str, values: Parameters) -> Iterator[Finding]:
+    if _SUBMISSION.fullmatch(name):
         fix = "Set `-o smtpd_proxy_filter=` and `-o content_filter=` on it."
         yield Finding("fail", _TOPIC, f"{name} sends your users' own mail through nbmilter", fix)
-    rejects = any(it.reject_at is not None for it in settings.policy.thresholds_by_scope().values())
-    if rejects and _names(values["content_filter"], smtp.listen):
+    elif values["smtpd_sasl_auth_enable"] == "yes" and settings.local_domains is None:
+        text = f"users can log in on {name}, and the proxy cannot tell their mail from others'"
+        yield Finding("warn", _TOPIC, text, "Set local_domains, or use the milter.")
+    if settings.policy.rejects_mail and values["content_filter"]:
         text = f"{name} filters after the queue, so rejected spam would bounce to forged senders"
         yield Finding("fail", _TOPIC, text, "Unset policy.reject_at.")
     if "speed_adjust" in values["smtpd_proxy_options"] and values["smtpd_proxy_filter"]:
         text = f"on {name}, one refused recipient fails a message for all"
         yield Finding("warn", _TOPIC, text, "Remove speed_adjust from smtpd_proxy_options.")
-    if _names(milters, milter):
-        if values["milter_protocol"] != "6":
-            text = f"{name} speaks milter protocol {values['milter_protocol']}"
-            yield Finding("fail", _TOPIC, text, "Set milter_protocol = 6.")
-        if not _names(re.findall(r"\{[^}]*\}|[^\s,]+", milters)[-1], milter):
-            text = f"on {name} other milters run after nbmilter, so held mail skips them"
-            yield Finding("warn", _TOPIC, text, "Put nbmilter last in the list.")
+    ours = settings.smtp.max_message_bytes or DEFAULT_MAX_MESSAGE_BYTES
+    if not 0 < int(values["message_size_limit"]) <= ours:
+        text = f"{name} takes mail larger than {ours:,} bytes, which nbmilter may refuse"
+        yield Finding("warn", _TOPIC, text, "Set smtp.max_message_bytes above message_size_limit.")

@@ -1,5 +1,6 @@
 """Checks of what is stored: who can read it, what the model knows, and who sees held mail."""
 
+import os
 import shutil
 from collections.abc import Iterator
 
@@ -17,14 +18,18 @@ _LEAST_FREE_BYTES = 500_000_000
 
 
 def check_permissions(settings: Settings) -> Iterator[Finding]:
-    topic, folder = "permissions", settings.state_dir
-    for secret in (settings.database_password_file, settings.smtp.tls_key):
+    topic, folder, smtp = "permissions", settings.state_dir, settings.smtp
+    for secret in (settings.database_password_file, smtp.tls_key):
         if secret and secret.exists() and secret.stat().st_mode & 0o004:
             yield Finding("warn", topic, f"anyone can read {secret}", f"chmod o= {secret}")
     if not folder.exists():
         yield Finding("ok", topic, f"{folder} will be made on first use")
         return
     status = folder.stat()
+    for file in filter(None, (settings.database_password_file, smtp.tls_key, smtp.tls_certificate)):
+        if file.exists() and not _may_read(status, file.stat()):
+            text = f"the owner of {folder}, who runs the daemon, cannot read {file}"
+            yield Finding("fail", topic, text, f"chown --reference={folder} {file}")
     if strays := [it.name for it in folder.iterdir() if it.lstat().st_uid != status.st_uid]:
         text = f"{', '.join(strays)} in {folder} belong to another user than the directory"
         yield Finding("fail", topic, text, f"chown -R --reference={folder} {folder}")
@@ -35,6 +40,11 @@ def check_permissions(settings: Settings) -> Iterator[Finding]:
     if (free := shutil.disk_usage(folder).free) < _LEAST_FREE_BYTES:
         fix = "Free some space, or shorten quarantine.keep_days and history.keep_days."
         yield Finding("warn", "disk", f"only {free // 1_000_000} MB are free", fix)
+
+
+def _may_read(owner: os.stat_result, file: os.stat_result) -> bool:
+    readable_by = 0o044 if file.st_gid == owner.st_gid else 0o004
+    return owner.st_uid in (0, file.st_uid) or bool(file.st_mode & readable_by)
 
 
 def check_model(settings: Settings) -> Iterator[Finding]:
@@ -54,13 +64,16 @@ def check_held_mail_is_seen(settings: Settings) -> Iterator[Finding]:
     if has_page and not AccountStore(open_database(settings)).names():
         has_page = False
         yield Finding("warn", "web", "the page is locked", "Run `nbmilter web password`.")
-    if not settings.policy.holds_mail:
-        yield Finding("ok", topic, "nothing is held by score")
+    # What one recipient would reject is held for them when another would not.
+    if not (
+        settings.policy.holds_mail or (settings.policy.rejects_mail and settings.release_route)
+    ):
+        yield Finding("ok", topic, "nothing is held")
     elif settings.digest.is_used or has_page:
         yield Finding("ok", topic, "shown in digests" if settings.digest.is_used else "on the page")
     else:
-        fix = "Set digest.operator, or web.listen; or unset policy.quarantine_at."
-        yield Finding("warn", topic, "mail is held, and nobody is shown it before it expires", fix)
+        fix = "Set digest.operator, or web.listen."
+        yield Finding("warn", topic, "mail can be held, but nobody is shown it", fix)
 
 
 def check_digests(settings: Settings) -> Iterator[Finding]:

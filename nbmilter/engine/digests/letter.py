@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from nbmilter.config.settings import Settings
-from nbmilter.mail.addresses import printable
 from nbmilter.mail.stamp import DIGEST_HEADER
 from nbmilter.store.held import Held
+from nbmilter.text import printable
 
 if TYPE_CHECKING:
     from jinja2 import Environment

@@ -7,9 +7,10 @@ from pathlib import Path
 
 from nbmilter.config.web import PLAIN_ADDRESS, DigestSettings
 from nbmilter.errors import SettingsError
-from nbmilter.mail.addresses import mailbox_of, printable
+from nbmilter.mail.addresses import mailbox_of
 from nbmilter.store.database import Database
 from nbmilter.store.digests import Announcements
+from nbmilter.text import printable
 
 _COMMAND_SECONDS = 60
 

@@ -98,7 +98,8 @@ class Round:
             log.warning("digest not sent to %s: %s", letter.to, error)
             if isinstance(error, UnconfirmedError):
                 return self._digest(reader, copies, Result.UNCONFIRMED, str(error))
-            if isinstance(error, RefusedError) and reader != OPERATOR:
+            is_final = isinstance(error, RefusedError) and error.reply.startswith(b"5")
+            if is_final and reader != OPERATOR:
                 return self._digest(reader, copies, Result.REFUSED, str(error))
             self._announcements.give_back(copies)
             return self._digest(reader, copies, Result.DEFERRED, str(error))

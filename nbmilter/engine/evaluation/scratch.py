@@ -17,11 +17,11 @@ from nbmilter.engine.evaluation.replay import Lesson, Result
 from nbmilter.engine.filter import Filter
 from nbmilter.engine.material import caption, material_from
 from nbmilter.engine.trainer import LESSONS_A_TRANSACTION, Teaching, Trainer
-from nbmilter.mail.addresses import printable
 from nbmilter.mail.extract import Extract, extract_message, extract_text
 from nbmilter.mail.identity import message_identity, row_identity
 from nbmilter.records import Label, Standing, Vote
 from nbmilter.store.sqlite import Sqlite
+from nbmilter.text import printable
 
 
 class ScratchLearner:

@@ -9,9 +9,9 @@ from nbmilter.errors import InputError
 from nbmilter.records import Label
 from nbmilter.store.lesson_queries import VoteFilter
 from nbmilter.store.web_figures import count_votes
+from nbmilter.text import counted
 from nbmilter.web.notices import Notice
 from nbmilter.web.paging import page_of
-from nbmilter.web.rendering import counted
 from nbmilter.web.visit import Route, Visit
 
 
