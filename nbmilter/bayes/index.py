@@ -115,6 +115,11 @@ class Index:
     def mark_dirty(self) -> None:
         self._map[_DIRTY_AT] = 1
 
+    def disown(self) -> None:
+        """Have readers take it for untrained, since the rebuild may have to wait."""
+        self.settle(Bookmark(-1, 0, Census()))
+        self.mark_dirty()
+
     def settle(self, mark: Bookmark) -> None:
         counts, checksum = astuple(mark.census), self.table.checksum()
         fields = _BOOKMARK.pack(_MAGIC, mark.generation, mark.position, *counts, checksum)

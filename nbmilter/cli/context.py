@@ -44,9 +44,11 @@ class Context:
     @cached_property
     def trainer(self) -> "Trainer":
         """A trainer whose index has caught up with the ledger."""
+        from nbmilter.cli.output import with_progress
         from nbmilter.engine.trainer import Trainer
 
         trainer = Trainer(self.settings, self.database, self.cores)
+        trainer.indexer.watch = lambda tokens, total: with_progress(tokens, "Weighing", total)
         trainer.catch_up()
         return trainer
 

@@ -1,7 +1,7 @@
 """Keeping this host's index equal to the ledger: by the change log, or else by a rebuild."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 
@@ -35,6 +35,8 @@ class Indexer:
         self.ledger = ledger
         self.model = model
         self.path = index_path(state_dir, model.fingerprint)
+        self.watch: Callable[[Iterator[Tokens], int], Iterator[Tokens]] = lambda tokens, _: tokens
+        """Wraps each long read of lessons, given its length, so that a caller can show progress."""
         self._processes = processes
         self._index: Index | None = None
 
@@ -51,8 +53,8 @@ class Indexer:
     def verify(self) -> None:
         """Check every byte of the index. If it is damaged, the next catch-up rebuilds it."""
         with self.lock():
-            if self._index and self._index.is_at(self.path) and not self._index.is_intact():
-                self._index = None
+            self._index = None
+            self._sound_index()
 
     def bring_to(self, state: LedgerState) -> Index:
         """Needs the lock, and the transaction in which `state` was read."""
@@ -81,13 +83,17 @@ class Indexer:
         return self.model.tokens(unpack(packed))
 
     def load_tokens(self, lessons: Sequence[int]) -> Iterator[Tokens]:
-        return ordered_map(self.tokens_of, self.ledger.packed_extracts(lessons), self._processes)
+        tokens = ordered_map(self.tokens_of, self.ledger.packed_extracts(lessons), self._processes)
+        return self.watch(tokens, len(lessons))
 
     def _sound_index(self) -> Index | None:
         if not (self._index and self._index.is_at(self.path)):
             self._index = Index.open(self.path, writable=True)
             if self._index and not self._index.is_intact():
-                log.warning("%s is damaged; rebuilding it from the ledger", self.path)
+                # A writer that was killed leaves half a lesson, which cannot mislead.
+                if not self._index.is_dirty:
+                    log.warning("%s is damaged; it will be rebuilt from the ledger", self.path)
+                    self._index.disown()
                 self._index = None
         return None if self._index is None or self._index.is_dirty else self._index
 

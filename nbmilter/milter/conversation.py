@@ -65,7 +65,7 @@ class Conversation:
                 if b"L" in self._answered:
                     answers += packets.CONTINUE
             elif command == _MACROS:
-                if data[start + 1 : start + 2] in b"ME":
+                if length > 1 and data[start + 1] in b"ME":
                     words = data[start + 2 : position].split(b"\0")
                     self._note_macros(dict(zip(words[::2], words[1::2], strict=False)))
             else:
@@ -120,7 +120,8 @@ class Conversation:
         envelope.authenticated = b"{auth_authen}" in macros
         # Where the space after the colon is not sent to us, it is implied.
         block = b"\n".join([b"", *fields, b""]).replace(b"\0", b":" if self.header_space else b": ")
-        spam_headers = Counter(map(bytes.lower, _SPAM_FIELD.findall(block)))
+        forged = _SPAM_FIELD.findall(block)
+        spam_headers = Counter(map(bytes.lower, forged)) if forged else {}
         is_whole = self._size <= self._limit
         message = b"".join([to_crlf(block[1:]), CRLF, *self._body])
         self._forget_message()

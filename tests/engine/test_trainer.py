@@ -184,6 +184,19 @@ def test_a_damaged_index_is_rebuilt(taught, settings, offset, damage):
     assert index_digest(Trainer(settings, taught.ledger.database)) == before
 
 
+def test_a_damaged_index_flags_nothing_while_it_cannot_be_rebuilt(trainer, settings):
+    teach_samples(trainer, 60)
+    judge = Filter(settings).judge
+    assert judge(ham(UNSEEN)).verdict is Verdict.HAM
+    with trainer.indexer.path.open("r+b") as file:
+        file.seek(8192)
+        file.write(b"\x7f" * 9_000_000)
+
+    trainer.indexer.verify()
+
+    assert judge(ham(UNSEEN)).verdict is Verdict.UNTRAINED
+
+
 def test_a_new_header_over_an_old_table_is_not_believed(taught, settings):
     old_table = taught.indexer.path.read_bytes()[4096:]
     teach(taught, NOVEL, SPAM)

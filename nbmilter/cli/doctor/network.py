@@ -42,7 +42,7 @@ def check_listeners(settings: Settings) -> Iterator[Finding]:
     for name, address in wanted_addresses(settings).items():
         topic, trouble = key_of(name), _trouble_binding(address)
         if trouble is None:
-            fix = "Reload it." if is_running else "Start it: systemctl start nbmilter"
+            fix = f"systemctl {'reload' if is_running else 'start'} nbmilter"
             yield Finding("warn", topic, f"{address} is free, and the daemon is not on it", fix)
         elif is_running and trouble.errno in (errno.EADDRINUSE, errno.EACCES):
             yield Finding("ok", topic, f"{address} is in use, and the daemon is running")
