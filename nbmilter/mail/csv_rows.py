@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -18,6 +19,7 @@ from nbmilter.records import Label
 _LABELS = {"spam": Label.SPAM, "1": Label.SPAM, "ham": Label.HAM, "0": Label.HAM}
 _LABEL_HEADINGS = ("label", "class", "category", "type", "spam", "is_spam", "target", "v1")
 _TEXT_HEADINGS = ("text", "message", "body", "content", "sms", "v2", "email")
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _DELIMITERS = ",;\t|"
 _ROWS_EXAMINED = 20
 _LONGEST_CELL = 64 << 20
@@ -44,11 +46,11 @@ class _Layout(Struct, frozen=True):
 
 def read_csv(path: Path) -> list[LabelledText]:
     try:
-        decoded = charset_normalizer.from_path(
-            path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0
-        ).best()
+        readings = charset_normalizer.from_path(path, cp_isolation=_ENCODINGS, threshold=math.inf)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
+    # The first that fits, not the likeliest: a guess takes short Chinese texts for Windows-1252.
+    decoded = min(readings, key=lambda it: _ENCODINGS.index(it.encoding), default=None)
     if decoded is None:
         raise InputError(f"{path}: not UTF-8, UTF-16 or Windows-1252 text; save it as UTF-8")
     csv.field_size_limit(_LONGEST_CELL)

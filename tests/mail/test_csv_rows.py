@@ -32,6 +32,11 @@ def test_a_file_as_people_save_it_gives_the_same_rows(read, text, encoding):
     assert [(row.label, row.text) for row in read(text, encoding)] == ROWS
 
 
+@pytest.mark.parametrize("text", ["拷拔脆浇", "Ниво", "✅ ℃ ㎡", "é"])
+def test_utf8_is_never_taken_for_something_else(read, text):
+    assert read(f"label,text\nspam,{text}\nham,See you at the café\n")[0].text == text
+
+
 def test_a_stray_quote_between_tabs_swallows_no_rows(read):
     rows = read('ham\t"Hello\nspam\tWin\nham\tBye\n')
 
