@@ -35,14 +35,6 @@ class Passage(Struct):
     reply: str  # What the sender was told.
 
 
-class Traffic(Struct, frozen=True):
-    hour: int
-    verdict: str
-    action: str
-    score: int
-    messages: int
-
-
 KeptExtract = tuple[str, bytes, bytes]
 """A passage's id, the message's identity and its packed extract."""
 
@@ -101,10 +93,6 @@ class HistoryStore:
     def extract_of(self, id: str) -> KeptExtract | None:
         rows = self._database.rows("SELECT * FROM history_extracts WHERE id = ?", (printable(id),))
         return rows[0] if rows else None
-
-    def traffic(self, since: float) -> list[Traffic]:
-        query = "SELECT * FROM traffic WHERE hour >= ? ORDER BY hour"
-        return [Traffic(*row) for row in self._database.rows(query, (int(since // HOUR),))]
 
     def remove(self, ids: Sequence[str]) -> None:
         for some in batches(ids):

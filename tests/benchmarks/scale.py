@@ -129,7 +129,7 @@ class Scale(Bench):
         for each in (10_000, 100_000):
             site, size = self.site(), f"{2 * each:,} lessons"
             trainer = self._fill(site, each)
-            stored = trainer.ledger.database.path.stat().st_size / 1e6
+            stored = sum(it.stat().st_size for it in site.state_dir.glob("*.sqlite*")) / 1e6
             show(f"A refit, {size}", load.wall_of(trainer.refit), f"database {stored:.0f} MB")
             trainer.indexer.path.unlink()
             show(f"An index rebuild, {size}", load.wall_of(partial(site.run, "status")))
