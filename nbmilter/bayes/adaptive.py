@@ -5,6 +5,7 @@ each group of tokens has one vote, its mean lean, and a lesson that was already 
 nothing. docs/classifier.md has the measurements behind the constants.
 """
 
+import math
 from collections.abc import Iterable, Iterator
 
 import numpy as np
@@ -36,6 +37,11 @@ SMALLEST_ERROR = 0.01
 # Flagging good mail is the worse mistake, so ham is learned to a wider margin, in larger steps.
 HAM_MARGIN = 0.5
 HAM_STEP = 1.5
+# Spam that is taught without ham drags all unfamiliar mail over the line. So its steps shrink once
+# it has this many times the weight of the ham, and after this many unanswered lessons.
+SPAM_WEIGHT_ALLOWED = 1.25
+UNANSWERED_SPAM_ALLOWED = 5
+SMALLEST_SPAM_STEP = 0.02
 
 _SCALES = [GAIN * _VOTES[group] / sum(_VOTES.values()) / LEAN_UNIT for group in Group]
 _GROUP_STARTS = np.arange(len(Group) + 1, dtype=np.uint32) << SLOT_BITS
@@ -56,20 +62,22 @@ class Adaptive:
 
     def assess(self, table: Table, tokens: Tokens, census: Census) -> Assessment:
         evidence = _evidence(table, tokens)
+        if self.lacks(census):
+            score = calibration.untrained_score(evidence)
+            return Assessment(evidence, score, logistic(evidence), False)
         ham_surprise = table.weight(Label.HAM) / FULL_WEIGHT
         past_line = evidence - calibration.spam_line(census, ham_surprise)
         score = calibration.SPAM_LINE + calibration.POINTS_A_UNIT * past_line
-        ready = self.lacks(census) is None
-        probability = calibration.probability_at(past_line) if ready else logistic(evidence)
-        return Assessment(evidence, score, probability, ready)
+        return Assessment(evidence, score, calibration.probability_at(past_line), True)
 
     def weigh(self, table: Table, tokens: Tokens, label: Label, census: Census) -> int:
         evidence = _evidence(table, tokens)
         is_spam = label is Label.SPAM
-        error = logistic(-evidence if is_spam else evidence + HAM_MARGIN)
+        error = logistic(_spam_margin(census) - evidence if is_spam else evidence + HAM_MARGIN)
         if error < SMALLEST_ERROR:
             return 0
-        return round(FULL_WEIGHT * min(error, _largest_step(census)) * (1 if is_spam else HAM_STEP))
+        step = _spam_step(table, census) if is_spam else HAM_STEP
+        return round(FULL_WEIGHT * min(error, _largest_step(census)) * step)
 
     def lacks(self, census: Census) -> str | None:
         return calibration.shortfall(census, calibration.FEWEST_LESSONS)
@@ -102,6 +110,20 @@ def _votes(table: Table, tokens: Tokens) -> Iterator[tuple[int, int, int, float]
         if lean < 0 and group in _PADDABLE:
             scale *= HAM_WORDS_DISCOUNT
         yield start, end, lean, scale
+
+
+def _spam_margin(census: Census) -> float:
+    """Scarce spam is learned to a wider margin, because the line cannot come down to meet it."""
+    return max(math.log((census.ham + 25) / (census.spam + 25)) - 1, 0)
+
+
+def _spam_step(table: Table, census: Census) -> float:
+    """Return the share of its weight that a spam lesson gets, given how much ham answers for it."""
+    head_start = 5 * FULL_WEIGHT
+    excess = (table.weight(Label.SPAM) + head_start) / (table.weight(Label.HAM) + head_start)
+    for_weight = max(excess / SPAM_WEIGHT_ALLOWED, 1) ** -20
+    for_run = min(max(UNANSWERED_SPAM_ALLOWED / calibration.unanswered_spam(census), 0.1), 1)
+    return max(for_weight * for_run, SMALLEST_SPAM_STEP)
 
 
 def _largest_step(census: Census) -> float:

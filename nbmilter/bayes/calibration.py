@@ -11,9 +11,10 @@ SPAM_LINE = 5.0
 POINTS_A_UNIT = 2.5
 FEWEST_LESSONS = 50
 
-_BALANCED_LINE = 1.87
+_BALANCED_LINE = 1.5
 # Mail that the model knows nothing about has no evidence, and must stay below the line.
 _LOWEST_LINE = 0.5
+_WIDEST_UNTRAINED_SCORE = 4.0
 
 
 def spam_line(census: Census, ham_surprise: float) -> float:
@@ -23,26 +24,46 @@ def spam_line(census: Census, ham_surprise: float) -> float:
         _BALANCED_LINE
         + _for_imbalance(math.log(spam / ham))
         + _for_narrow_ham(ham, ham_surprise) * spam / (spam + ham)
-        + _for_spam_alone(census, spam / ham)
+        + _for_plentiful_ham(ham)
+        + _for_spam_alone(census)
     )
     return max(line, _LOWEST_LINE)
 
 
 def _for_imbalance(log_ratio: float) -> float:
     """What is new drifts towards the class with more lessons, markedly so when it has far more."""
-    return 0.1 * log_ratio + 0.65 * max(log_ratio - 2, 0) - max(-log_ratio - 1, 0)
+    return 0.1 * max(log_ratio, 0) + 0.35 * max(log_ratio - 2, 0) - max(-log_ratio - 1, 0)
 
 
 def _for_narrow_ham(ham: int, surprise: float) -> float:
     """A little ham that seldom surprised the model is all of one kind. Other kinds will come."""
-    return 3 * min((9.3 / max(surprise, 9.3)) ** 3, 200 / ham)
+    return 3.3 * min((9.3 / max(surprise, 9.3)) ** 3, 200 / ham)
 
 
-def _for_spam_alone(census: Census, usual_ratio: float) -> float:
+def _for_plentiful_ham(ham: int) -> float:
+    """After thousands of ham lessons, little good mail is of a kind that has not been seen."""
+    return -min(0.3 * math.log(max(ham / 3000, 1)), 0.45)
+
+
+def _for_spam_alone(census: Census) -> float:
     """When people report only spam, nothing answers for the ham that resembles it."""
+    return min(0.2 * math.log(unanswered_spam(census)), 1.1)
+
+
+def unanswered_spam(census: Census) -> float:
+    """Return the spam lessons since the last refit, of which a few ham lessons excuse many.
+
+    It is 1 unless spam has outrun ham by five times its usual ratio.
+    """
+    usual_ratio = max(census.spam, 1) / max(census.ham, 1)
     new_spam = census.spam - census.fitted_spam
     new_ham = max(census.ham - census.fitted_ham, 0)
-    return min(0.22 * math.log(max(new_spam / (1 + new_ham * usual_ratio), 1)), 1.35)
+    return max(new_spam / (1 + 5 * new_ham * usual_ratio), 1)
+
+
+def untrained_score(evidence: float) -> float:
+    """Without a line to measure from, follow the evidence from 0 but stop short of spam."""
+    return _WIDEST_UNTRAINED_SCORE * math.tanh(POINTS_A_UNIT * evidence / _WIDEST_UNTRAINED_SCORE)
 
 
 def probability_at(past_line: float) -> float:

@@ -2,6 +2,9 @@ import math
 
 import pytest
 
+from nbmilter.bayes.calibration import spam_line
+from nbmilter.bayes.model import make_model
+from nbmilter.bayes.table import FULL_WEIGHT
 from nbmilter.mail.extract import extract_message, extract_text
 from nbmilter.records import Census, Label
 from tests import samples
@@ -99,3 +102,61 @@ def test_hidden_good_words_do_not_rescue_spam(pupil):
         return f'{head}<div style="display:none">{hidden}</div>{spam.text}'.encode()
 
     assert pupil.score(page(padding)) == pytest.approx(pupil.score(page("")), abs=0.5)
+
+
+def test_an_untrained_score_starts_at_zero_and_rises_but_never_to_spam():
+    pupil = taught(0, 0)
+    scores = [pupil.score(samples.spam(0))]
+
+    for count in range(1, 4):
+        pupil.census = Census(spam=count)
+        pupil.teach(samples.spam(count - 1), Label.SPAM)
+        scores.append(pupil.score(samples.spam(0)))
+
+    assert scores[0] == 0
+    assert 1 < scores[1] <= scores[-1] < 5
+
+
+def weight_of_a_stranger(label, census, spam_weight=40, ham_weight=40):
+    model, table = make_model("adaptive", ["en"], []), empty_table()
+    table.add(model.tokens(extract_text("lottery")), Label.SPAM, spam_weight * FULL_WEIGHT)
+    table.add(model.tokens(extract_text("minutes")), Label.HAM, ham_weight * FULL_WEIGHT)
+    return model.weigh(table, model.tokens(extract_text("choir rehearsal")), label, census)
+
+
+def test_spam_counts_for_less_once_it_outweighs_the_ham_but_never_for_nothing():
+    census = Census(1000, 1000, 1000, 1000)
+
+    even, allowed, over, far_over = (
+        weight_of_a_stranger(Label.SPAM, census, weight) for weight in (40, 50, 55, 4000)
+    )
+
+    assert even == allowed > over > far_over > 0
+    assert weight_of_a_stranger(Label.HAM, census, 4000) == weight_of_a_stranger(Label.HAM, census)
+
+
+def test_a_run_of_spam_takes_small_steps_until_ham_answers():
+    usual, alone, answered = (
+        weight_of_a_stranger(Label.SPAM, Census(spam, ham, 1000, 1000))
+        for spam, ham in ((1000, 1000), (1200, 1000), (1200, 1010))
+    )
+
+    assert 0 < alone < usual / 5
+    assert answered == usual
+
+
+def test_scarce_spam_counts_for_more():
+    even, scarce = (
+        weight_of_a_stranger(Label.SPAM, Census(spam, ham, spam, ham))
+        for spam, ham in ((1000, 1000), (100, 1900))
+    )
+
+    assert scarce > even
+
+
+def test_the_line_falls_with_plenty_of_ham_and_rises_with_spam_alone():
+    def line(*counts):
+        return spam_line(Census(*counts), ham_surprise=100)
+
+    assert line(*[10**7] * 4) > 1
+    assert line(*[20_000] * 4) < line(*[1000] * 4) < line(1200, 1000, 1000, 1000) - 1
