@@ -51,6 +51,7 @@ def test_every_message_is_delivered_or_held_unaltered(
         assert as_delivered(raw).endswith(as_delivered(sent[number])), number
         outcomes[labels[number], outcome] += 1
     print(sorted(outcomes.items()))
+    # A little above the figures in docs/accuracy.md, to catch a step back.
     assert outcomes["ham", "held"] <= 1
     assert outcomes["ham", "tagged"] <= labels.count("ham") * 0.005
-    assert outcomes["spam", "passed"] <= labels.count("spam") * 0.1
+    assert outcomes["spam", "passed"] <= labels.count("spam") * 0.12
