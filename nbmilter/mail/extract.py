@@ -10,7 +10,7 @@ import msgspec
 import zstandard
 
 from nbmilter.mail.body import MAX_TEXT_CHARS, read_body
-from nbmilter.mail.headers import read_headers, split_message
+from nbmilter.mail.headers import read_headers
 from nbmilter.mail.mime import Mime
 
 
@@ -36,8 +36,7 @@ class Extract(msgspec.Struct, omit_defaults=True):
 
 
 def extract_message(raw: bytes) -> Extract:
-    head, content = split_message(raw)
-    mime = Mime(head, content)
+    mime = Mime(raw)
     headers = read_headers(mime.headers)
     body = read_body(mime.texts)
     return Extract(

@@ -10,7 +10,7 @@ _NAMING_HEADERS = re.compile(
 )
 # Delivery rewrites line ends, IMAP turns NUL into 0x80, and mbox files quote lines with ">".
 _UNSTABLE_BYTES = b" \t\r\n\x00\x80>"
-_SLICE_BYTES = 1 << 20
+_SLICE_BYTES = 1 << 15
 _DIGEST_BYTES = 16
 
 
@@ -18,10 +18,19 @@ def message_identity(message: bytes) -> bytes:
     body_start = header_length(message)
     fields = _NAMING_HEADERS.findall(b"\n" + message[:body_start])
     named = b"\x01".join(sorted([name.lower() + b":" + value for name, value in fields]))
-    digest = hashlib.sha256(named.translate(None, _UNSTABLE_BYTES) + b"\x02")
+    digest = hashlib.sha256(_stable(named) + b"\x02")
     for start in range(body_start, len(message), _SLICE_BYTES):
-        digest.update(message[start : start + _SLICE_BYTES].translate(None, _UNSTABLE_BYTES))
+        digest.update(_stable(message[start : start + _SLICE_BYTES]))
     return digest.digest()[:_DIGEST_BYTES]
+
+
+def _stable(data: bytes) -> bytes:
+    if b" " in data:
+        return data.translate(None, _UNSTABLE_BYTES)
+    # Attachments have few such bytes, and skipping from each to the next is twice as fast.
+    for byte in _UNSTABLE_BYTES:
+        data = data.replace(bytes([byte]), b"")
+    return data
 
 
 def row_identity(text: str, occurrence: int) -> bytes:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import webencodings
 from fast_mail_parser import ParseError, PyLazyMimePart, parse_email_tree
 
+from nbmilter.mail.bulk import Bulk
 from nbmilter.mail.headers import split_message
 
 MAX_PARTS = 100
@@ -49,9 +50,9 @@ class _Leaf(NamedTuple):
 
 
 class Mime:
-    """`head` holds well-formed header fields; `content` is anything, with LF line ends."""
-
-    def __init__(self, head: bytes, content: bytes) -> None:
+    def __init__(self, message: bytes) -> None:
+        self._bulk = Bulk(message)
+        head, content = split_message(self._bulk.outline)
         self.parts: list[str] = []
         self.filenames: list[str] = []
         self.defects: list[str] = []
@@ -114,7 +115,7 @@ class Mime:
         if used := _BOUNDARY_LINE.search(content, 0, 2000):
             head = b'Content-Type: multipart/mixed; boundary="%b"\n' % used[1]
             leaves = self._read(self._parse(head, content))
-        return leaves or [_Leaf("text/plain", "", "", content[:MAX_PART_BYTES])]
+        return leaves or [_Leaf("text/plain", "", "", self._start_of(content))]
 
     def _read(self, part: PyLazyMimePart) -> list[_Leaf]:
         """Note the part and those inside it, and return their texts."""
@@ -127,7 +128,7 @@ class Mime:
             return self._read_text(part, kind)
         self.parts.append(kind)
         if part.is_message and _labels_of(part)[1] == "base64":
-            attached = self._from_base64((part.content or b"")[:MAX_PART_BYTES].rstrip())
+            attached = self._from_base64(self._start_of(part.content))
             head, content = split_message(attached)
             return self._read(self._parse(head, self._within_limits(content)))
         leaves = [leaf for child in part.children for leaf in self._read(child)]
@@ -139,8 +140,11 @@ class Mime:
     def _read_text(self, part: PyLazyMimePart, kind: str) -> list[_Leaf]:
         charset, encoding = _labels_of(part)
         self.parts.append(f"{kind} {charset} {encoding}".rstrip())
-        content = (part.content or b"")[:MAX_PART_BYTES].rstrip()
+        content = self._start_of(part.content)
         return [_Leaf(kind, charset, encoding, content)] if content else []
+
+    def _start_of(self, content: bytes | None) -> bytes:
+        return self._bulk.restore(content or b"", MAX_PART_BYTES).rstrip()
 
     def _text_of(self, leaf: _Leaf) -> Text:
         data = leaf.content

@@ -3,7 +3,7 @@
 import re
 
 CRLF = b"\r\n"
-_BLANK_LINE = re.compile(rb"\n\r?\n")
+BLANK_LINE = re.compile(rb"\n\r?\n")
 
 
 def to_crlf(data: bytes) -> bytes:
@@ -17,18 +17,14 @@ def to_crlf(data: bytes) -> bytes:
 
 
 def to_lf(data: bytes) -> bytes:
-    if b"\r" not in data:
-        return data
-    # Where CRs and LFs are as many, they are taken to be pairs, which is three times as fast.
-    bare = data.replace(b"\r", b"")
-    return bare if len(data) - len(bare) == bare.count(b"\n") else data.replace(CRLF, b"\n")
+    return data.replace(CRLF, b"\n") if b"\r" in data else data
 
 
 def header_length(message: bytes) -> int:
     """Return where the first empty line starts, or the message's length if there is none."""
     if message.startswith((b"\n", CRLF)):
         return 0
-    blank = _BLANK_LINE.search(message)
+    blank = BLANK_LINE.search(message)
     return blank.start() + 1 if blank else len(message)
 
 

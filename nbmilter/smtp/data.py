@@ -15,6 +15,7 @@ _END = b"\r\n.\r\n"
 _STUFFED_DOT = re.compile(rb"\n\.(?<=\r\n\.)")
 _LEADING_DOT = re.compile(rb"\n\.")
 _SLICE_BYTES = 256 * 1024
+_SEARCHED_AFTER_A_DOT = 8192
 
 
 class DataReader:
@@ -33,7 +34,7 @@ class DataReader:
     def feed(self, chunk: bytes) -> bytes | None:
         """Return None until the message has ended, and then whatever followed it."""
         data = self._unread + chunk
-        end = data.find(_END)
+        end = data.find(_END, max(_first_dot_line(data) - len(CRLF), 0))
         if end >= 0:
             self._take(data[: end + len(CRLF)])
             return data[end + len(_END) :]
@@ -51,7 +52,9 @@ class DataReader:
     def _take(self, data: bytes) -> None:
         if not data:
             return
-        piece = to_crlf(_STUFFED_DOT.sub(b"\n", data))[self._to_skip :]
+        if _first_dot_line(data) < len(data):
+            data = _STUFFED_DOT.sub(b"\n", data)
+        piece = to_crlf(data)[self._to_skip :]
         self._to_skip = 0
         self.size += len(piece)
         if self.is_too_large:
@@ -71,6 +74,19 @@ def transmission(message: Pieces) -> Iterator[bytes]:
             part = bytes(piece[start : start + _SLICE_BYTES])
             if at_line_start and part.startswith(b"."):
                 ready += b"."
-            ready += _LEADING_DOT.sub(b"\n..", part)
+            ready += _LEADING_DOT.sub(b"\n..", part) if _first_dot_line(part) < len(part) else part
             at_line_start = part.endswith(b"\n")
     yield ready + (b".\r\n" if at_line_start else _END)
+
+
+def _first_dot_line(data: bytes) -> int:
+    """Return where a dot first follows a line feed, or the length.
+
+    Attachments have no dots, and looking for one byte crosses them ten times as fast as for two.
+    """
+    searched = 1
+    while (dot := data.find(b".", searched)) >= 0:
+        searched = dot + _SEARCHED_AFTER_A_DOT
+        if found := _LEADING_DOT.search(data, dot - 1, searched):
+            return found.end() - 1
+    return len(data)

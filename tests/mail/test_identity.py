@@ -17,6 +17,13 @@ def test_identity_survives_delivery():
     assert message_identity(delivered) == message_identity(SENT)
 
 
+def test_every_byte_of_a_long_attachment_counts_but_not_its_line_ends():
+    sent = SENT + b"QUJD\x00\r\n" * 20_000
+
+    assert message_identity(sent.replace(b"\r", b"")) == message_identity(sent)
+    assert message_identity(sent + b"x") != message_identity(sent + b"y")
+
+
 @pytest.mark.parametrize(("old", "new"), [(b"here", b"there"), (b"two", b"2"), (b"<1@", b"<2@")])
 def test_a_borrowed_message_id_does_not_make_it_the_same_message(old, new):
     assert message_identity(SENT.replace(old, new)) != message_identity(SENT)

@@ -10,6 +10,13 @@ from nbmilter.smtp.data import DataReader, transmission
 awkward = st.lists(st.sampled_from([b"\r", b"\n", b"\r\n", b".", b"x", b"\r\n."])).map(b"".join)
 
 
+@pytest.fixture(autouse=True, scope="module", params=[1, 2, 5, 8192])
+def search_window(request):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(data, "_SEARCHED_AFTER_A_DOT", request.param)
+        yield
+
+
 def read_by_the_line(wire):
     """RFC 5321, 4.5.2, the slow and obvious way."""
     lines = wire.split(b"\r\n")
@@ -18,7 +25,7 @@ def read_by_the_line(wire):
     return re.sub(rb"\r\n|\r|\n", b"\r\n", content), b"\r\n".join(lines[end + 1 :])
 
 
-@given(awkward, st.integers(1, 9))
+@given(awkward, st.integers(1, 9) | st.just(100))
 def test_bulk_reading_equals_reading_by_the_line_however_the_bytes_arrive(content, step):
     wire = content + b"\r\n.\r\nQUIT\r\n"
     reader, position, rest = DataReader(10_000), 0, None
