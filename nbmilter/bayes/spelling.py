@@ -41,7 +41,8 @@ def words_of(chunk: bytes) -> list[str]:
     text = chunk.decode()
     if text.isascii():
         return [text]
-    return unicodedata.normalize("NFKC", text).translate(_SPACING).split()
+    # NFKC is slow on a whole text, so it is done a character at a time, and remembered.
+    return unicodedata.normalize("NFC", text).translate(_SPACING).split()
 
 
 def unmasked(word: str) -> str:
@@ -59,8 +60,11 @@ def without_accents(word: str) -> str:
 
 
 def _spacing_of(code: int) -> str:
-    character = chr(code)
-    category = unicodedata.category(character)
+    return "".join(map(_spaced, unicodedata.normalize("NFKC", chr(code))))
+
+
+def _spaced(character: str) -> str:
+    code, category = ord(character), unicodedata.category(character)
     if category == "Cf" or character in _FILLERS or 0xFE00 <= code <= 0xFE0F:
         return ""
     if character in "$%":
