@@ -14,7 +14,9 @@ class Reply(NamedTuple):
 
 class SmtpClient:
     def __init__(self, port, source="127.0.0.1", hello=True):
-        self.socket = socket.create_connection(("127.0.0.1", port), 60, (source, 0))
+        # A port that is bound by hand cannot be used again for a minute, and a benchmark runs out.
+        bound = None if source == "127.0.0.1" else (source, 0)
+        self.socket = socket.create_connection(("127.0.0.1", port), 60, bound)
         self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._replies = self.socket.makefile("rb")
         self.greeting = self.reply()
