@@ -5,6 +5,7 @@ for local and relay it anywhere.
 """
 
 import asyncio
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 from nbmilter.config.settings import Settings
@@ -17,6 +18,8 @@ from nbmilter.smtp.peer import Peer
 _IDLE_SECONDS = 1.0
 _MOST_IDLE = 16
 _LOOKUP_THREADS = 32
+# A listener that does not expect the PROXY line calls it an unknown command or a protocol error.
+_OUR_OWN_FAULT = re.compile(rb"[23]|50[023]|5\d\d[ -]5\.5\.[01]\b")
 
 
 class NextHop:
@@ -75,8 +78,7 @@ class NextHop:
 
 
 def _of_the_client(refusal: RefusedError) -> RefusedError:
-    # "Unknown command" is how a listener that does not expect the PROXY line answers it.
-    if refusal.reply.startswith((b"2", b"3", b"500", b"502")):
+    if _OUR_OWN_FAULT.match(refusal.reply):
         return refusal
     return ClientRefusedError(str(refusal), refusal.reply)
 

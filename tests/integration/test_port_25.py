@@ -51,9 +51,14 @@ def test_postfix_and_the_reader_see_the_real_client(start_with_postfix, placemen
     assert header_values(delivered, "Message-Id") == []  # Postfix completes only local mail.
 
 
-@pytest.mark.parametrize("pass_client", ["proxy", "xclient"])
-def test_mail_is_deferred_when_postfix_cannot_be_told_the_client(start_with_postfix, pass_client):
-    postfix, site = start_with_postfix(PROXY_PROTOCOL)
+@pytest.mark.parametrize(
+    ("pass_client", "is_strict"), [("proxy", "no"), ("proxy", "yes"), ("xclient", "yes")]
+)
+def test_mail_is_deferred_when_postfix_cannot_be_told_the_client(
+    start_with_postfix, pass_client, is_strict
+):
+    main = f"smtpd_forbid_unauth_pipelining = {is_strict}"
+    postfix, site = start_with_postfix(PROXY_PROTOCOL, main=main)
     trusting_listener = f"127.0.0.1:{postfix.ports[10026]}"
     site.reload(smtp={"pass_client": pass_client, "next_hop": trusting_listener})
 
