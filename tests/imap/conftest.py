@@ -16,15 +16,7 @@ from nbmilter.store.opening import open_database
 from tests.imap.relay import Relay
 from tests.servers.daemon import merged
 from tests.servers.dovecot import Dovecot
-
-_PUBLIC_FOLDERS = """
-namespace public {
-  type = public
-  prefix = Public/
-  separator = /
-  location = maildir:FOLDER/mail/public
-}
-"""
+from tests.servers.dovecot_settings import PUBLIC_FOLDERS
 
 
 class Learner:
@@ -87,7 +79,7 @@ class Learner:
 
 @pytest.fixture(scope="session")
 def dovecot():
-    server = Dovecot(conf=_PUBLIC_FOLDERS, users=["plain userdb_imap_capability=IMAP4rev1"])
+    server = Dovecot(conf=PUBLIC_FOLDERS, users=["plain userdb_imap_capability=IMAP4rev1"])
     server.fill("public", "INBOX", [])
     yield server.start()
     server.stop()

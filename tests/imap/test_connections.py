@@ -89,7 +89,7 @@ def test_bad_accounts_do_not_stop_the_others_and_no_secret_is_shown(
 def test_an_oauth2_token_comes_from_a_command(learner, dovecot, alice, relay, mechanism):
     if mechanism != b"XOAUTH2":
         relay.rewrite = lambda reply: reply.replace(b" AUTH=XOAUTH2", b"")
-    token = {"password_file": None, "token_command": ["cat", str(dovecot.password_file)]}
+    token = {"password_file": None, "token_command": ["echo", dovecot.token(alice)]}
 
     assert learner.configure(dovecot.account(alice, port=relay.port, **token)).sync().first_sync
     assert b"AUTHENTICATE " + mechanism in relay.commands

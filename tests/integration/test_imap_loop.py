@@ -25,7 +25,7 @@ def score_of(delivered):
 
 @pytest.fixture(scope="module")
 def dovecot():
-    server = Dovecot("2.3-file-spam.conf", "2.3-push.conf", users=["alice", "bob"])
+    server = Dovecot("file-spam", "push", users=["alice", "bob"])
     for script in server.folder.glob("nbmilter/*.sieve"):
         server.run("sievec", script)
     yield server.start()

@@ -5,15 +5,16 @@ import smtplib
 import pytest
 
 from tests.samples import SENDER, ham, spam
-from tests.servers.dovecot import Dovecot, stamped
+from tests.servers.dovecot import Dovecot, installed_series, stamped
+from tests.servers.dovecot_settings import USERS_OWN_RULES
 
-_USERS_OWN_RULES = "plugin {\n  sieve_default = FOLDER/own.sieve\n}\n"
+_POP3_FIELD = {"2.3": "sieve_env_pop3", "2.4": "sieve_environment/pop3"}
 
 
 @pytest.fixture(scope="module")
 def dovecot():
-    users = ["alice", "bob userdb_sieve_env_pop3=yes"]
-    server = Dovecot("2.3-file-spam.conf", conf=_USERS_OWN_RULES, users=users)
+    users = ["alice", f"bob userdb_{_POP3_FIELD[installed_series()]}=yes"]
+    server = Dovecot("file-spam", conf=USERS_OWN_RULES, users=users)
     rules = 'require ["fileinto", "mailbox"]; if exists "List-Id" { fileinto :create "Lists"; }'
     (server.folder / "own.sieve").write_text(rules)
     server.run("sievec", server.folder / "nbmilter/nbmilter-file-spam.sieve")

@@ -1,11 +1,15 @@
 """A private Dovecot, set up with the files of config/dovecot, and a user's mail program."""
 
 import grp
+import hmac
+import json
 import os
+import re
 import shutil
 import signal
 import subprocess
 import time
+from base64 import b64encode, urlsafe_b64encode
 from datetime import UTC, datetime
 from itertools import count
 
@@ -15,6 +19,7 @@ from imapclient import IMAPClient
 from nbmilter.mail.stamp import Stamp, stamp_message
 from nbmilter.records import Verdict
 from tests.servers.daemon import CHECKOUT
+from tests.servers.dovecot_settings import BASE
 from tests.servers.ports import free_port, is_listening, wait_for
 from tests.servers.postfix import MAIL_UID
 from tests.servers.programs import public_folder, require
@@ -24,75 +29,12 @@ MASTER, MASTER_PASSWORD = "nbmilter", 'pässword "of" the master'
 SOCKET_GROUP = "mail"
 """Stands in for the group nbmilter. The mail user is not a member."""
 
-_CONF = """
-base_dir = {folder}/run
-state_dir = {folder}/state
-log_path = {folder}/dovecot.log
-protocols = imap lmtp
-listen = 127.0.0.1
-hostname = imap.example.test
-postmaster_address = postmaster@example.test
-ssl_cert = <{folder}/server.pem
-ssl_key = <{folder}/server.pem
-mail_location = maildir:{folder}/mail/%n
-mail_fsync = never
-auth_username_format = %Ln
-auth_master_user_separator = *
-auth_failure_delay = 0
-auth_mechanisms = plain xoauth2 oauthbearer
-passdb {{
-  driver = passwd-file
-  args = {folder}/masters
-  master = yes
-  result_success = continue
-}}
-passdb {{
-  driver = passwd-file
-  args = {folder}/users
-}}
-userdb {{
-  driver = passwd-file
-  args = {folder}/users
-  default_fields = uid={uid} gid={uid} home={folder}/home/%n
-}}
-namespace inbox {{
-  inbox = yes
-  separator = /
-  mailbox Junk {{
-    special_use = \\Junk
-  }}
-  mailbox Trash {{
-    special_use = \\Trash
-  }}
-  mailbox Rubbish {{
-    special_use = \\Trash
-  }}
-  mailbox "Déchets é&" {{
-    special_use = \\Junk
-  }}
-}}
-service imap-login {{
-  service_count = 0
-  inet_listener imap {{
-    port = {port}
-  }}
-  inet_listener imaps {{
-    port = {tls_port}
-  }}
-}}
-service lmtp {{
-  inet_listener lmtp {{
-    port = {lmtp_port}
-  }}
-}}
-service anvil {{
-  # Otherwise one wrong password would slow every later login from this address.
-  unix_listener anvil-auth-penalty {{
-    mode = 0
-  }}
-}}
-"""
+_OUR_GROUP = re.compile(r"(?<=_groups )nbmilter|nbmilter(?= = yes)")
 _deliveries = count()
+
+
+def installed_series():
+    return subprocess.check_output([require("dovecot"), "--version"], text=True)[:3]
 
 
 def stamped(message, verdict):
@@ -105,8 +47,9 @@ def stamped(message, verdict):
 class Dovecot:
     """`shipped` names files of config/dovecot to include. `users` adds names to `new_user`'s."""
 
-    def __init__(self, *shipped, conf="", users=(), spare_users=200):
+    def __init__(self, *shipped, conf=None, users=(), spare_users=200):
         self._dovecot = require("dovecot", as_root=True)
+        series = installed_series()
         self.folder = public_folder("dovecot")
         self.port, self.tls_port, self.lmtp_port = free_port(), free_port(), free_port()
         self.push_socket = self.folder / "push/learn.sock"
@@ -133,9 +76,10 @@ class Dovecot:
             for user in (*spare, *users):
                 name, _, extra_fields = user.partition(" ")
                 file.write(f"{name}:{{PLAIN}}{PASSWORD}::::::{extra_fields}\n")
-        text = _CONF.format(uid=MAIL_UID, **vars(self)) + conf.replace("FOLDER", str(self.folder))
+        text = (BASE[series] + (conf[series] if conf else "")).format(uid=MAIL_UID, **vars(self))
+        text += "".join(f"!include nbmilter/{series}-{name}.conf\n" for name in shipped)
         self._conf = self.folder / "dovecot.conf"
-        self._conf.write_text(text + "".join(f"!include nbmilter/{name}\n" for name in shipped))
+        self._conf.write_text(text)
         if shipped:
             self._install_scripts()
 
@@ -144,7 +88,7 @@ class Dovecot:
         for file in scripts.iterdir():
             text = file.read_text().replace("/etc/dovecot/nbmilter", str(scripts))
             text = text.replace("/run/nbmilter/learn.sock", str(self.push_socket))
-            file.write_text(text.replace("_groups nbmilter", f"_groups {SOCKET_GROUP}"))
+            file.write_text(_OUR_GROUP.sub(SOCKET_GROUP, text))
             os.utime(file, (1, 1))  # A compiled script must be newer than its source.
 
     def start(self):
@@ -180,6 +124,18 @@ class Dovecot:
         """Return an entry for imap.accounts."""
         entry = {"host": "127.0.0.1", "port": self.port, "tls": "none", "username": str(login)}
         return entry | {"password_file": str(self.password_file)} | changes
+
+    def token(self, user):
+        """Return an OAuth2 token. 2.3 checks it as a password, and 2.4 as a signed JWT."""
+        if installed_series() == "2.3":
+            return PASSWORD
+        key_file = self.folder / "keys/default/HS256/default"
+        key_file.parent.mkdir(parents=True, exist_ok=True)
+        key_file.write_bytes(b64encode(PASSWORD.encode()))
+        parts = {"alg": "HS256", "typ": "JWT"}, {"sub": str(user), "exp": int(time.time()) + 600}
+        signed = b".".join(urlsafe_b64encode(json.dumps(it).encode()).rstrip(b"=") for it in parts)
+        signature = urlsafe_b64encode(hmac.digest(PASSWORD.encode(), signed, "sha256"))
+        return (signed + b"." + signature.rstrip(b"=")).decode()
 
     def master_account(self, users_file, users, **changes):
         users_file.write_text("".join(f"{user}\n" for user in users))
