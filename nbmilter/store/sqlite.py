@@ -32,7 +32,7 @@ class Sqlite(Database):
             # Closing any descriptor of an open database would drop SQLite's locks on it.
             if not self.path.exists():
                 os.close(open_private(self.path))
-            connection = sqlite3.connect(self.path, _BUSY_SECONDS, isolation_level=None)
+            connection = sqlite3.connect(self.path, timeout=_BUSY_SECONDS, isolation_level=None)
             connection.executescript(f"""
                 PRAGMA journal_mode = WAL;
                 PRAGMA synchronous = {"FULL" if self._durable else "OFF"};

@@ -72,7 +72,7 @@ def check_held_mail_is_seen(settings: Settings) -> Iterator[Finding]:
     elif settings.digest.is_used or has_page:
         yield Finding("ok", topic, "shown in digests" if settings.digest.is_used else "on the page")
     else:
-        fix = "Set digest.operator, or web.listen."
+        fix = "Set digest.operator, or turn the page on: web.listen and `nbmilter web password`."
         yield Finding("warn", topic, "mail can be held, but nobody is shown it", fix)
 
 
