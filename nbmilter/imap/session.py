@@ -35,6 +35,19 @@ _MOST_UNREADABLE = 10
 
 
 class _Client(IMAPClient):  # type: ignore[misc]
+    def _create_IMAP4(self) -> Any:
+        """From Python 3.14, imaplib takes a message that was cut short for lines of protocol."""
+        connection = super()._create_IMAP4()
+        read = connection.read
+
+        def read_whole(size: int) -> Any:
+            if len(data := read(size)) < size:
+                raise connection.abort("socket error: EOF")
+            return data
+
+        connection.read = read_whole
+        return connection
+
     def _proc_folder_list(self, folder_data: list[Any]) -> list[Any]:
         """The library fails the whole list over one name that it cannot parse, such as `a[b`."""
         folders = []

@@ -46,7 +46,8 @@ def test_no_password_is_sent_when_starttls_is_stripped(learner, dovecot, alice, 
     learner.configure(dovecot.account(alice, tls="starttls", port=relay.port))
 
     assert learner.results()[alice.name].kind == "tls"
-    assert {line.split()[1] for line in relay.commands.splitlines()} == {b"CAPABILITY"}
+    assert relay.connections == 1
+    assert {line.split()[1] for line in relay.commands.splitlines()} <= {b"CAPABILITY"}
 
 
 def test_bad_accounts_do_not_stop_the_others_and_no_secret_is_shown(
