@@ -15,8 +15,10 @@ from functools import partial
 from itertools import count
 from pathlib import Path
 
+from nbmilter.mail.extract import extract_message
 from tests.benchmarks import load
 from tests.benchmarks.peers import Rspamd, bogofilter, smtp_sink
+from tests.benchmarks.todays_mail import TodaysMail
 from tests.samples import on_the_wire
 from tests.servers.daemon import CHECKOUT, Site
 from tests.servers.milter_client import MilterClient
@@ -25,6 +27,7 @@ from tests.servers.postgres import PostgresServer
 
 ROUNDS = 3
 CLIENTS = 4
+TODAYS_MESSAGES = 900
 
 
 def row(work, ours, peer="", result=""):
@@ -74,25 +77,15 @@ class Bench:
             with MilterClient(rspamd.milter_port) as client:
                 answers = [client.send(message) for message in self.unseen[:100]]
             assert any(b"X-Spam" in it for answer in answers for _, it in answer), "no verdicts"
-            spent = {"rspamd": 0, "milter": 0, "proxy": 0}
-            # Short turns, so that a change in the machine's speed falls on all alike.
-            for turn in (self.unseen[start::ROUNDS] for start in range(ROUNDS)):
-                for name, server, port in (
-                    ("rspamd", rspamd, rspamd.milter_port),
-                    ("milter", site, site.port("milter")),
-                ):
-                    send = partial(load.through_milter, port)
-                    work = partial(load.in_parallel, send, load.prepare_for_milter(port, turn))
-                    spent[name] += load.cpu_of(server, partial(work, CLIENTS))
-                send = partial(load.through_proxy, site.port())
-                spent["proxy"] += load.cpu_of(site, partial(load.in_parallel, send, turn, CLIENTS))
+            texts = (extract_message(message).text for message in self.unseen[:TODAYS_MESSAGES])
+            today = TodaysMail([word for text in texts for word in text.split() if word.isalpha()])
+            for kind, messages in (
+                ("the corpus", self.unseen),
+                ("newsletters", [today.newsletter() for _ in range(TODAYS_MESSAGES)]),
+                ("attachments", [today.with_attachment() for _ in range(TODAYS_MESSAGES)]),
+            ):
+                _compare_cpu(rspamd, site, kind, messages)
             assert site.metric("history_dropped_total") == 0
-        each = {
-            name: f"{1000 * seconds / len(self.unseen):.2f} ms" for name, seconds in spent.items()
-        }
-        for name, work in (("milter", "Milter"), ("proxy", "SMTP proxy")):
-            ratio = f"{spent['rspamd'] / spent[name]:.1f}x less"
-            row(f"{work}, CPU per message", each[name], f"Rspamd {each['rspamd']}", ratio)
 
     def bulk(self):
         size = self.sizes.bulk
@@ -117,7 +110,7 @@ class Bench:
         for command in ("check", "learn"):
             ours, peer = (statistics.median(seconds[key]) for key in (command, f"their {command}"))
             work = f"`{command}`, {len(files):,} messages, wall time"
-            row(work, f"{ours:.2f} s", f"bogofilter {peer:.2f} s", f"{peer / ours:.1f}x faster")
+            row(work, f"{ours:.2f} s", f"bogofilter {peer:.2f} s", f"{peer / ours:.1f}x")
 
     def _peak(self, site):
         port = site.port("milter")
@@ -163,6 +156,26 @@ class Bench:
         sqlite, postgres = map(statistics.median, rates.values())
         work = "Proxy on PostgreSQL, messages a second"
         row(work, f"{postgres:,.0f}", f"SQLite {sqlite:,.0f}", f"{postgres / sqlite:.0%}")
+
+
+def _compare_cpu(rspamd, site, kind, messages):
+    spent = {"rspamd": 0, "milter": 0, "proxy": 0}
+    # Short turns, so that a change in the machine's speed falls on all alike.
+    for turn in (messages[start::ROUNDS] for start in range(ROUNDS)):
+        for name, server, port in (
+            ("rspamd", rspamd, rspamd.milter_port),
+            ("milter", site, site.port("milter")),
+        ):
+            send = partial(load.through_milter, port)
+            work = partial(load.in_parallel, send, load.prepare_for_milter(port, turn))
+            spent[name] += load.cpu_of(server, partial(work, CLIENTS))
+        send = partial(load.through_proxy, site.port())
+        spent["proxy"] += load.cpu_of(site, partial(load.in_parallel, send, turn, CLIENTS))
+    each = {name: f"{1000 * seconds / len(messages):.2f} ms" for name, seconds in spent.items()}
+    size = statistics.mean(map(len, messages)) / 1000
+    for name, door in (("milter", "Milter"), ("proxy", "SMTP proxy")):
+        work = f"{door}, CPU per message, {kind} ({size:.0f} kB)"
+        row(work, each[name], f"Rspamd {each['rspamd']}", f"{spent['rspamd'] / spent[name]:.1f}x")
 
 
 _TEACHER = """

@@ -77,6 +77,8 @@ def extraction(data):
     assert len(pack(extract)) < 200_000
     assert (_MODEL.tokens(extract) == _MODEL.tokens(unpack(pack(extract)))).all()
     assert message_identity(data) == message_identity(data.replace(b"\0", b"\x80"))
+    unix = data.replace(b"\r", b"")
+    assert extract_message(unix) == extract_message(to_crlf(unix))
     header_addresses(extract.sender)
     trusted_results(extract.authentication, ["mx"])
 

@@ -20,7 +20,9 @@ def fuzz(holds, seconds):
         findings = Path(tempfile.gettempdir()) / f"nbmilter-{holds.__name__}-"
         options = {"max_total_time": seconds, "dict": dictionary.name, "artifact_prefix": findings}
         flags = [f"-{name}={value}" for name, value in options.items()]
-        atheris.Setup([sys.argv[0], *flags, "-timeout=2", "-verbosity=0"], holds)
+        atheris.Setup(
+            [sys.argv[0], *flags, "-timeout=2", "-verbosity=0", "-print_final_stats=1"], holds
+        )
         atheris.Fuzz()
 
 
