@@ -7,9 +7,7 @@ import random
 from nbmilter.mail.wire import to_crlf
 
 _SIGNATURES = {"ARC-Seal": 400, "DKIM-Signature": 500, "X-Microsoft-Antispam-Message-Info": 5000}
-_STYLE = (
-    ".c{0}{{font-size:14px;padding:0 {0}px}}\n@media (max-width:600px){{.m{0}{{width:100%}}}}\n"
-)
+_STYLE = ".c{0}{{font-size:14px;margin:{0}px}}\n@media (max-width:600px){{.m{0}{{width:100%}}}}\n"
 _ROW = """\
 <table role="presentation" width="100%" cellpadding="0" style="border-collapse:collapse"><tbody><tr>
   <td align="left" style="font-size:0px;padding:10px 25px;word-break:break-word">
