@@ -6,7 +6,7 @@ nothing. docs/classifier.md has the measurements behind the constants.
 """
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -21,29 +21,36 @@ from nbmilter.records import Assessment, Census, Clue, Label
 _VOTES = {
     Group.WORD: 1.0,
     Group.OPENING: 0.5,
-    Group.PAIR: 0.5,
-    Group.HEADER: 0.3,
+    Group.CLOSING: 0.3,
+    Group.PAIR: 0.7,
+    Group.HEADER: 0.5,
     Group.STYLE: 1.8,
-    Group.SUBJECT: 0.5,
-    Group.SENDER: 0.4,
+    Group.SUBJECT: 0.3,
+    Group.SENDER: 0.3,
+    Group.HEADER_SHAPE: 0.8,
+    Group.TEXT_SHAPE: 0.5,
 }
-GAIN = 28
+GAIN = 22
 # Each mean is taken as if the group had this many more tokens, all neutral.
-NEUTRAL_TOKENS = 15
+NEUTRAL_TOKENS = 10
 # Anyone can paste good words under their spam, so words count for less when they say ham.
-HAM_WORDS_DISCOUNT = 0.8
-_PADDABLE = (Group.WORD, Group.PAIR)
-SMALLEST_ERROR = 0.01
+_HAM_DISCOUNTS = {Group.WORD: 0.8, Group.PAIR: 0.8, Group.CLOSING: 0.5}
+SMALLEST_ERROR = 0.012
 # Flagging good mail is the worse mistake, so ham is learned to a wider margin, in larger steps.
-HAM_MARGIN = 0.5
+SPAM_MARGIN = 1.0
+HAM_MARGIN = 2.0
 HAM_STEP = 1.5
 # Spam that is taught without ham drags all unfamiliar mail over the line. So its steps shrink once
-# it has this many times the weight of the ham, and after this many unanswered lessons.
-SPAM_WEIGHT_ALLOWED = 1.25
-UNANSWERED_SPAM_ALLOWED = 5
-SMALLEST_SPAM_STEP = 0.02
+# its weight leads the ham's by this share, and after this many unanswered lessons.
+SPAM_LEAD_SHARE = 0.17
+UNANSWERED_SPAM_ALLOWED = 2
+SMALLEST_SPAM_STEP = 0.01
+# Wrong labels swell both weights, and must not buy the spam a lead of more than this many lessons.
+LONGEST_SPAM_LEAD = 30
 
+_HEAD_START = 3
 _SCALES = [GAIN * _VOTES[group] / sum(_VOTES.values()) / LEAN_UNIT for group in Group]
+_HAM_SCALES = [_SCALES[group] * _HAM_DISCOUNTS.get(group, 1) for group in Group]
 _GROUP_STARTS = np.arange(len(Group) + 1, dtype=np.uint32) << SLOT_BITS
 
 
@@ -73,7 +80,7 @@ class Adaptive:
     def weigh(self, table: Table, tokens: Tokens, label: Label, census: Census) -> int:
         evidence = _evidence(table, tokens)
         is_spam = label is Label.SPAM
-        error = logistic(_spam_margin(census) - evidence if is_spam else evidence + HAM_MARGIN)
+        error = logistic(SPAM_MARGIN - evidence if is_spam else evidence + HAM_MARGIN)
         if error < SMALLEST_ERROR:
             return 0
         step = _spam_step(table, census) if is_spam else HAM_STEP
@@ -85,8 +92,11 @@ class Adaptive:
     def clues(self, table: Table, extract: Extract, census: Census) -> list[Clue]:
         tokens = self.tokens(extract)
         points = table.leans(tokens).astype(np.float64) * calibration.POINTS_A_UNIT
-        for start, end, _, scale in _votes(table, tokens):
-            points[start:end] *= scale
+        edges, leans = _group_leans(table, tokens)
+        for group, lean in enumerate(leans):
+            start, end = edges[group], edges[group + 1]
+            scales = _HAM_SCALES if lean < 0 else _SCALES
+            points[start:end] *= scales[group] / (end - start + NEUTRAL_TOKENS)
         return clues_from(self.features(extract), tokens, points)
 
     def usage(self, table: Table, token: Tokens, label: Label) -> tuple[float, float]:
@@ -95,37 +105,36 @@ class Adaptive:
 
 
 def _evidence(table: Table, tokens: Tokens) -> float:
-    return sum([lean * scale for _, _, lean, scale in _votes(table, tokens)], 0.0)
+    edges, leans = _group_leans(table, tokens)
+    evidence = 0.0
+    for group, lean in enumerate(leans):
+        if size := edges[group + 1] - edges[group]:
+            scales = _HAM_SCALES if lean < 0 else _SCALES
+            evidence += lean * scales[group] / (size + NEUTRAL_TOKENS)
+    return evidence
 
 
-def _votes(table: Table, tokens: Tokens) -> Iterator[tuple[int, int, int, float]]:
-    """Yield each group's stretch of the tokens, its summed lean, and the worth of a unit of it."""
-    edges = tokens.searchsorted(_GROUP_STARTS).tolist()
-    groups = [group for group in range(len(Group)) if edges[group] < edges[group + 1]]
-    starts = np.array([edges[group] for group in groups], np.intp)
-    leans = np.add.reduceat(table.leans(tokens), starts, dtype=np.int32).tolist()
-    for group, lean in zip(groups, leans, strict=True):
-        start, end = edges[group], edges[group + 1]
-        scale = _SCALES[group] / (end - start + NEUTRAL_TOKENS)
-        if lean < 0 and group in _PADDABLE:
-            scale *= HAM_WORDS_DISCOUNT
-        yield start, end, lean, scale
+def _group_leans(table: Table, tokens: Tokens) -> tuple[list[int], list[int]]:
+    """Return the edges of the groups' stretches, and their summed leans up to the last in use.
 
-
-def _spam_margin(census: Census) -> float:
-    """Scarce spam is learned to a wider margin, because the line cannot come down to meet it."""
-    return max(math.log((census.ham + 25) / (census.spam + 25)) - 1, 0)
+    The sum of an empty stretch means nothing.
+    """
+    starts = tokens.searchsorted(_GROUP_STARTS)
+    edges = starts.tolist()
+    in_use = starts[: edges.index(len(tokens))]
+    return edges, np.add.reduceat(table.leans(tokens), in_use, dtype=np.int32).tolist()
 
 
 def _spam_step(table: Table, census: Census) -> float:
     """Return the share of its weight that a spam lesson gets, given how much ham answers for it."""
-    head_start = 5 * FULL_WEIGHT
-    excess = (table.weight(Label.SPAM) + head_start) / (table.weight(Label.HAM) + head_start)
-    for_weight = max(excess / SPAM_WEIGHT_ALLOWED, 1) ** -20
-    for_run = min(max(UNANSWERED_SPAM_ALLOWED / calibration.unanswered_spam(census), 0.1), 1)
+    spam = table.weight(Label.SPAM) / FULL_WEIGHT + _HEAD_START
+    ham = table.weight(Label.HAM) / FULL_WEIGHT + _HEAD_START
+    allowed = ham + min(SPAM_LEAD_SHARE * ham, LONGEST_SPAM_LEAD)
+    for_weight = max(spam / allowed, 1) ** -20
+    for_run = min(max(UNANSWERED_SPAM_ALLOWED / calibration.unanswered_spam(census), 0.05), 1)
     return max(for_weight * for_run, SMALLEST_SPAM_STEP)
 
 
 def _largest_step(census: Census) -> float:
     """A young model must learn fast; in an old one, a big surprise is often a wrong label."""
-    return float(0.7 * (3000 / max(census.spam + census.ham, 100)) ** 0.2)
+    return max(30 / math.sqrt(max(census.spam + census.ham, 1)), 0.25)

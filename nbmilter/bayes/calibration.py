@@ -11,9 +11,9 @@ SPAM_LINE = 5.0
 POINTS_A_UNIT = 2.5
 FEWEST_LESSONS = 50
 
-_BALANCED_LINE = 1.5
+_BALANCED_LINE = 1.62
 # Mail that the model knows nothing about has no evidence, and must stay below the line.
-_LOWEST_LINE = 0.5
+_LOWEST_LINE = 0.3
 _WIDEST_UNTRAINED_SCORE = 4.0
 
 
@@ -32,33 +32,33 @@ def spam_line(census: Census, ham_surprise: float) -> float:
 
 def _for_imbalance(log_ratio: float) -> float:
     """What is new drifts towards the class with more lessons, markedly so when it has far more."""
-    return 0.1 * max(log_ratio, 0) + 0.35 * max(log_ratio - 2, 0) - max(-log_ratio - 1, 0)
+    return 0.5 * max(log_ratio - 2, 0) - max(-log_ratio - 0.6, 0)
 
 
 def _for_narrow_ham(ham: int, surprise: float) -> float:
     """A little ham that seldom surprised the model is all of one kind. Other kinds will come."""
-    return 3.3 * min((9.3 / max(surprise, 9.3)) ** 3, 200 / ham)
+    return 3.6 * min((15 / max(surprise, 15)) ** 3, 500 / ham)
 
 
 def _for_plentiful_ham(ham: int) -> float:
     """After thousands of ham lessons, little good mail is of a kind that has not been seen."""
-    return -min(0.3 * math.log(max(ham / 3000, 1)), 0.45)
+    return -min(0.3 * math.log(max(ham / 3000, 1)), 0.5)
 
 
 def _for_spam_alone(census: Census) -> float:
     """When people report only spam, nothing answers for the ham that resembles it."""
-    return min(0.2 * math.log(unanswered_spam(census)), 1.1)
+    return min(0.3 * math.log(unanswered_spam(census)), 1.6)
 
 
 def unanswered_spam(census: Census) -> float:
     """Return the spam lessons since the last refit, of which a few ham lessons excuse many.
 
-    It is 1 unless spam has outrun ham by five times its usual ratio.
+    It is 1 unless spam has outrun ham by ten times its usual ratio.
     """
     usual_ratio = max(census.spam, 1) / max(census.ham, 1)
     new_spam = census.spam - census.fitted_spam
     new_ham = max(census.ham - census.fitted_ham, 0)
-    return max(new_spam / (1 + 5 * new_ham * usual_ratio), 1)
+    return max(new_spam / (1 + 10 * new_ham * usual_ratio), 1)
 
 
 def untrained_score(evidence: float) -> float:

@@ -11,7 +11,7 @@ MAX_VALUE_CHARS = 200
 MAX_RECIPIENTS_CHARS = 100
 MAX_RESULTS = 12
 
-_SHAPE = bytes.maketrans(
+SHAPE = bytes.maketrans(
     b"123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ",
     b"0" * 9 + b"a" * 26 + b"A" * 26,
 )
@@ -75,4 +75,4 @@ def facts_of(extract: Extract, trusted_ids: Collection[str]) -> list[str]:
 
 
 def _shape(text: str) -> str:
-    return text.encode().translate(_SHAPE).decode()
+    return text.encode().translate(SHAPE).decode()

@@ -26,15 +26,20 @@ def fit(
 
     `load` streams the tokens of the ids that it is given, in that order.
     """
-    census = Census(len(spam), len(ham), len(spam), len(ham))
     lessons = interleave(spam, ham)
     weights = {}
+    spams = hams = 0
     for (lesson, label), tokens in zip(
         lessons, load([lesson for lesson, _ in lessons]), strict=True
     ):
-        if weight := model.weigh(table, tokens, label, census):
+        # Counting only the lessons so far lets the first ones take a young model's large steps.
+        if weight := model.weigh(table, tokens, label, Census(spams, hams, spams, hams)):
             table.add(tokens, label, weight)
             weights[lesson] = weight
+        if label is Label.SPAM:
+            spams += 1
+        else:
+            hams += 1
     return weights
 
 

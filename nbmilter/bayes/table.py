@@ -21,9 +21,9 @@ FULL_WEIGHT = 1024
 """What counts as one whole lesson in the adaptive model."""
 LEAN_UNIT = 1024
 """Leans are stored as integers, this many to a unit of log odds."""
-SMOOTHING = 2 * FULL_WEIGHT
+SMOOTHING = FULL_WEIGHT
 # A token that has been in many lessons has earned more say than its bare odds give it.
-EXPERIENCE_POWER = 0.15
+EXPERIENCE_POWER = 0.2
 
 _HEADER_BYTES = 4096
 _LARGEST_LEAN = 15 * LEAN_UNIT

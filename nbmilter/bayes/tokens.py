@@ -13,7 +13,15 @@ from zlib import crc32
 
 import numpy as np
 
-from nbmilter.bayes.fields import MAX_VALUE_CHARS, facts_of, link_facts, order_facts, steady_value
+from nbmilter.bayes.fields import (
+    MAX_RECIPIENTS_CHARS,
+    MAX_VALUE_CHARS,
+    SHAPE,
+    facts_of,
+    link_facts,
+    order_facts,
+    steady_value,
+)
 from nbmilter.bayes.memo import Memo
 from nbmilter.bayes.spelling import chunks
 from nbmilter.bayes.table import SLOT_BITS, SLOT_MASK, Tokens
@@ -22,19 +30,25 @@ from nbmilter.mail.extract import Extract
 
 MAX_CHUNKS = 600
 MAX_WORDS = 1000
-OPENING_WORDS = 24
+END_WORDS = 24
+# The start of a header says who wrote it. Whole, a mailing list's long ones drown the author's.
+STYLE_LINE_BYTES = 50
 MAX_HEADER_BYTES = 3000
+TEXT_SHAPE_CHARS = 400
 
 
 class Group(IntEnum):
     WORD = 0
     OPENING = 1
-    PAIR = 2
-    HEADER = 3
-    # The last three are runs of four bytes.
-    STYLE = 4
-    SUBJECT = 5
-    SENDER = 6
+    CLOSING = 2
+    PAIR = 3
+    HEADER = 4
+    # The rest are runs of four bytes.
+    STYLE = 5
+    SUBJECT = 6
+    SENDER = 7
+    HEADER_SHAPE = 8
+    TEXT_SHAPE = 9
 
 
 class Feature(NamedTuple):
@@ -45,6 +59,7 @@ class Feature(NamedTuple):
     tokens: Tokens
 
 
+_BYTE = np.dtype(np.uint8)
 _NUMBER = np.dtype(np.uint32)
 _LITTLE_ENDIAN = np.dtype("<u4")
 _MIX = np.array(0x9E3779B1, np.uint32)
@@ -52,6 +67,9 @@ _PAIR_MIX = np.array(0x01000193, np.uint32)
 _SHIFT = np.array(32 - SLOT_BITS, np.uint32)
 # Each group's number goes above the slot, and a constant of its own scatters its slots.
 _SALTS = np.array([it << SLOT_BITS | it * 0x2C9277B5 & int(SLOT_MASK) for it in Group], np.uint32)
+# UTF-8 never has this byte, so it can part two texts that are shaped in one go.
+_DIVIDER = b"\xff"
+_OUTLINE = SHAPE[:128] + b"x" * 127 + _DIVIDER
 
 
 class Tokenizer:
@@ -78,28 +96,35 @@ class Tokenizer:
     def features(self, extract: Extract) -> Iterator[Feature]:
         """Name the tokens. A token that occurs twice in the message is named twice."""
         read = self.vocabulary.read(prose_of(extract), MAX_CHUNKS)[:MAX_WORDS]
-        words, opening, pairs, _, style, subject, sender = (
+        words, opening, closing, pairs, _, style, subject, sender, header_shape, text_shape = (
             _slotted(numbers, group)
             for numbers, group in zip(self._numbers(extract), Group, strict=True)
         )
         for at, (stem, word) in enumerate(read):
-            yield Feature("word", stem, word, np.append(words[at], opening[at : at + 1]))
+            left = len(words) - at
+            ends = opening[at : at + 1], closing[::-1][left - 1 : left]
+            yield Feature("word", stem, word, np.concatenate([words[at : at + 1], *ends]))
         for at in range(len(pairs)):
             stems, spellings = map(" ".join, zip(*read[at : at + 2], strict=True))
             yield Feature("pair", stems, spellings, pairs[at : at + 1])
-        fields, lines, _ = self._read_headers(extract)
-        names = [name for line in lines for name in _header_words(line.decode())]
+        fields, cuts, _ = self._read_headers(extract)
+        lines = list(map(_steady_line, extract.headers.split("\n"))) if fields else []
+        names = [name for line in lines for name in _header_words(line)]
         names += order_facts(fields) + facts_of(extract, self._trusted_ids)
         for name in names + [fact for host in extract.links for fact in link_facts(host)]:
             yield Feature("header", name, name, _slotted(_array(number_of(name)), Group.HEADER))
         start = 0
-        for line in lines:
-            end = start + len(line) + 1
-            yield Feature("style", line.decode(), line.decode(), style[start:end])
+        for cut in cuts:
+            end = start + len(cut) + 1
+            shown = cut.decode(errors="ignore")
+            yield Feature("style", shown, shown, style[start:end])
             start = end
+        header_outline, text_outline = (" ".join(it.decode().split()) for it in _shapes(extract))
         for group, text, tokens in (
             ("subject", _headline(extract), subject),
             ("sender", _sender(extract), sender),
+            ("shape", f"From, To and Subject: {header_outline[:60]}", header_shape),
+            ("shape", f"Text: {text_outline[:60]}", text_shape),
         ):
             if len(tokens):
                 yield Feature(group, text, text, tokens)
@@ -114,12 +139,14 @@ class Tokenizer:
         facts = _number_all(facts_of(extract, self._trusted_ids)), self._number_order(fields)
         return (
             words,
-            words[:OPENING_WORDS],
+            words[:END_WORDS],
+            words[-END_WORDS:],
             words[:-1] * _PAIR_MIX + words[1:],
             _array(b"".join([*header_words, *facts, *map(self._number_link, extract.links)])),
             _runs(b"\n".join(lines)[:MAX_HEADER_BYTES]),
             _runs(_headline(extract).encode()),
             _runs(_sender(extract).encode()),
+            *map(_runs, _shapes(extract)),
         )
 
     def _read_headers(
@@ -145,14 +172,35 @@ def _sender(extract: Extract) -> str:
     return steady_value("from", extract.sender)
 
 
+def _shapes(extract: Extract) -> list[bytes]:
+    """Return the shapes of From, To and Subject, and of the text: "WIN $500!" reads "A $0!".
+
+    Words change from one campaign to the next, but habits of capitals and punctuation do not.
+    """
+    header = (
+        f"{extract.sender[:MAX_VALUE_CHARS]}\n{extract.recipients[:MAX_RECIPIENTS_CHARS]}\n"
+        f"{extract.subject[:MAX_VALUE_CHARS]}\n"
+    )
+    # The first byte has none before it to differ from, so it is dropped.
+    both = b" %b%b%b" % (header.encode(), _DIVIDER, extract.text[:TEXT_SHAPE_CHARS].encode())
+    kinds = np.frombuffer(both.translate(_OUTLINE), _BYTE)
+    later = kinds[1:]
+    return later.compress(later != kinds[:-1]).tobytes().split(_DIVIDER)
+
+
+def _steady_line(line: str) -> str:
+    name, _, value = line.partition(": ")
+    return f"{name}: {steady_value(name.lower(), value)}"
+
+
 def _read_line(line: str) -> tuple[str, bytes, bytes]:
-    """Return a header's name, its steady form, and the numbers of its words."""
+    """Return a header's name, the start of its steady form, and the numbers of its words."""
     name, _, value = line.partition(": ")
     field = name.lower()
     value = steady_value(field, value)
     # A CRC that starts from the prefix's is the CRC of the two together, as `features` names them.
     words = array("I", map(crc32, chunks(value), repeat(crc32(f"{field}:".encode()))))
-    return name, f"{name}: {value}".encode(), words.tobytes()
+    return name, f"{name}: {value}".encode()[:STYLE_LINE_BYTES], words.tobytes()
 
 
 def _header_words(line: str) -> list[str]:

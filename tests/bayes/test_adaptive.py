@@ -128,7 +128,7 @@ def test_spam_counts_for_less_once_it_outweighs_the_ham_but_never_for_nothing():
     census = Census(1000, 1000, 1000, 1000)
 
     even, allowed, over, far_over = (
-        weight_of_a_stranger(Label.SPAM, census, weight) for weight in (40, 50, 55, 4000)
+        weight_of_a_stranger(Label.SPAM, census, weight) for weight in (40, 47, 55, 4000)
     )
 
     assert even == allowed > over > far_over > 0
@@ -137,21 +137,37 @@ def test_spam_counts_for_less_once_it_outweighs_the_ham_but_never_for_nothing():
 
 def test_a_run_of_spam_takes_small_steps_until_ham_answers():
     usual, alone, answered = (
-        weight_of_a_stranger(Label.SPAM, Census(spam, ham, 1000, 1000))
-        for spam, ham in ((1000, 1000), (1200, 1000), (1200, 1010))
+        weight_of_a_stranger(Label.SPAM, Census(1200, 1010, *fitted))
+        for fitted in ((1200, 1010), (1000, 1010), (1000, 1000))
     )
 
     assert 0 < alone < usual / 5
     assert answered == usual
 
 
-def test_scarce_spam_counts_for_more():
-    even, scarce = (
-        weight_of_a_stranger(Label.SPAM, Census(spam, ham, spam, ham))
-        for spam, ham in ((1000, 1000), (100, 1900))
+def test_heavy_ham_buys_spam_only_a_short_lead():
+    census = Census(1000, 1000, 1000, 1000)
+
+    even, allowed, over = (
+        weight_of_a_stranger(Label.SPAM, census, weight, 800) for weight in (800, 830, 880)
     )
 
-    assert scarce > even
+    assert even == allowed > 2 * over
+
+
+def test_an_old_model_takes_smaller_steps_but_still_learns():
+    young, old, ancient = (
+        weight_of_a_stranger(Label.HAM, Census(*[lessons] * 4)) for lessons in (100, 10**4, 10**5)
+    )
+
+    assert young > old == ancient > FULL_WEIGHT / 4
+
+
+def test_a_refit_weighs_the_first_lessons_as_a_young_model_does():
+    small, large = taught(60, 60), taught(1200, 1200)
+
+    assert small.weights[0] == large.weights[0]
+    assert small.weights[60] == large.weights[1200]
 
 
 def test_the_line_falls_with_plenty_of_ham_and_rises_with_spam_alone():

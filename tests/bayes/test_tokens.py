@@ -55,6 +55,23 @@ def test_links_attachments_and_hidden_text_are_tokens():
     assert names(message, "word") == {"go"}
 
 
+def test_mail_in_other_words_has_the_same_shape():
+    def shapes(sender, subject, text):
+        return names(f"From: {sender}\nSubject: {subject}\n\n{text}".encode(), "shape")
+
+    first = shapes("Ann <ann42@a.test>", "WIN $500!!!", "Act now, café")
+
+    assert first == shapes("Robert <bob7@shop.example>", "EARN $9!", "Call today, olé")
+    assert first == {"From, To and Subject: Aa <a0@a.a> A $0!", "Text: Aa a, ax"}
+
+
+def test_a_long_header_is_cut_for_its_style_but_not_for_its_words():
+    message = f"Organization: {'é' * 17}a{'é' * 30} ending\n\nHello".encode()
+
+    assert names(message, "style") == {f"Organization: {'é' * 17}a"}
+    assert "organization:ending" in names(message)
+
+
 def test_only_the_topmost_trusted_authentication_results_count():
     message = samples.message(
         headers=b"Authentication-Results: relay.example.net; dmarc=pass\r\n"

@@ -54,4 +54,4 @@ def test_every_message_is_delivered_or_held_unaltered(
     # A little above the figures in docs/accuracy.md, to catch a step back.
     assert outcomes["ham", "held"] <= 1
     assert outcomes["ham", "tagged"] <= labels.count("ham") * 0.005
-    assert outcomes["spam", "passed"] <= labels.count("spam") * 0.12
+    assert outcomes["spam", "passed"] <= labels.count("spam") * 0.08
