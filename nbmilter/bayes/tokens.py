@@ -108,8 +108,7 @@ class Tokenizer:
             stems, spellings = map(" ".join, zip(*read[at : at + 2], strict=True))
             yield Feature("pair", stems, spellings, pairs[at : at + 1])
         fields, cuts, _ = self._read_headers(extract)
-        lines = list(map(_steady_line, extract.headers.split("\n"))) if fields else []
-        names = [name for line in lines for name in _header_words(line)]
+        names = [name for line in extract.headers.split("\n") for name in _header_words(line)]
         names += order_facts(fields) + facts_of(extract, self._trusted_ids)
         for name in names + [fact for host in extract.links for fact in link_facts(host)]:
             yield Feature("header", name, name, _slotted(_array(number_of(name)), Group.HEADER))
@@ -188,11 +187,6 @@ def _shapes(extract: Extract) -> list[bytes]:
     return later.compress(later != kinds[:-1]).tobytes().split(_DIVIDER)
 
 
-def _steady_line(line: str) -> str:
-    name, _, value = line.partition(": ")
-    return f"{name}: {steady_value(name.lower(), value)}"
-
-
 def _read_line(line: str) -> tuple[str, bytes, bytes]:
     """Return a header's name, the start of its steady form, and the numbers of its words."""
     name, _, value = line.partition(": ")
@@ -205,7 +199,8 @@ def _read_line(line: str) -> tuple[str, bytes, bytes]:
 
 def _header_words(line: str) -> list[str]:
     name, _, value = line.partition(": ")
-    return [f"{name.lower()}:{word.decode()}" for word in chunks(value)]
+    field = name.lower()
+    return [f"{field}:{word.decode()}" for word in chunks(steady_value(field, value))]
 
 
 def _number_order(fields: tuple[str, ...]) -> bytes:
