@@ -17,8 +17,8 @@ _DIGEST_BYTES = 16
 def message_identity(message: bytes) -> bytes:
     body_start = header_length(message)
     fields = _NAMING_HEADERS.findall(b"\n" + message[:body_start])
-    named = b"\x01".join(sorted([name.lower() + b":" + value for name, value in fields]))
-    digest = hashlib.sha256(_stable(named) + b"\x02")
+    named = [name.lower() + b":" + value.translate(None, _UNSTABLE_BYTES) for name, value in fields]
+    digest = hashlib.sha256(b"\x01".join(sorted(named)) + b"\x02")
     for start in range(body_start, len(message), _SLICE_BYTES):
         digest.update(_stable(message[start : start + _SLICE_BYTES]))
     return digest.digest()[:_DIGEST_BYTES]

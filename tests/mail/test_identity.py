@@ -17,6 +17,12 @@ def test_identity_survives_delivery():
     assert message_identity(delivered) == message_identity(SENT)
 
 
+def test_refolding_a_repeated_header_keeps_the_identity():
+    refolded = b"Subject:\n b\nSubject: a\n\ntext"
+
+    assert message_identity(refolded) == message_identity(b"Subject: b\nSubject: a\n\ntext")
+
+
 def test_every_byte_of_a_long_attachment_counts_but_not_its_line_ends():
     sent = SENT + b"QUJD\x00\r\n" * 20_000
 
