@@ -68,7 +68,7 @@ def untrained_score(evidence: float) -> float:
 
 def probability_at(past_line: float) -> float:
     """Return the observed share of spam among mail this far past the line."""
-    return logistic(4.2 + 2 * past_line)
+    return logistic(3.7 + 1.9 * past_line)
 
 
 def shortfall(census: Census, fewest: int) -> str | None:
