@@ -2,7 +2,7 @@
 
 Tokens are far from independent: a mailing list's headers say one thing five hundred times. So
 each group of tokens has one vote, its mean lean, and a lesson that was already known adds
-nothing. docs/classifier.md has the measurements behind the constants.
+nothing. docs/classifier.md has the reasons behind the constants.
 """
 
 import math
@@ -95,8 +95,7 @@ class Adaptive:
         edges, leans = _group_leans(table, tokens)
         for group, lean in enumerate(leans):
             start, end = edges[group], edges[group + 1]
-            scales = _HAM_SCALES if lean < 0 else _SCALES
-            points[start:end] *= scales[group] / (end - start + NEUTRAL_TOKENS)
+            points[start:end] *= _worth(1, group, end - start, says_ham=lean < 0)
         return clues_from(self.features(extract), tokens, points)
 
     def usage(self, table: Table, token: Tokens, label: Label) -> tuple[float, float]:
@@ -109,9 +108,13 @@ def _evidence(table: Table, tokens: Tokens) -> float:
     evidence = 0.0
     for group, lean in enumerate(leans):
         if size := edges[group + 1] - edges[group]:
-            scales = _HAM_SCALES if lean < 0 else _SCALES
-            evidence += lean * scales[group] / (size + NEUTRAL_TOKENS)
+            evidence += _worth(lean, group, size, says_ham=lean < 0)
     return evidence
+
+
+def _worth(lean: int, group: int, size: int, *, says_ham: bool) -> float:
+    """Return the evidence that this much lean gives in a group of `size` tokens."""
+    return lean * (_HAM_SCALES if says_ham else _SCALES)[group] / (size + NEUTRAL_TOKENS)
 
 
 def _group_leans(table: Table, tokens: Tokens) -> tuple[list[int], list[int]]:

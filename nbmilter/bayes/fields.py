@@ -1,8 +1,10 @@
-"""What the headers and the structure of a message say about its sender, as text to tokenise."""
+"""What a message's headers, structure and shape say about its sender, as text to tokenise."""
 
 import re
 from collections.abc import Collection, Sequence
 from itertools import pairwise
+
+import numpy as np
 
 from nbmilter.mail.authentication import trusted_results
 from nbmilter.mail.extract import Extract
@@ -10,11 +12,16 @@ from nbmilter.mail.extract import Extract
 MAX_VALUE_CHARS = 200
 MAX_RECIPIENTS_CHARS = 100
 MAX_RESULTS = 12
+TEXT_SHAPE_CHARS = 400
 
-SHAPE = bytes.maketrans(
+_SHAPE = bytes.maketrans(
     b"123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ",
     b"0" * 9 + b"a" * 26 + b"A" * 26,
 )
+# UTF-8 never has this byte, so it can part two texts that are shaped in one go.
+_DIVIDER = b"\xff"
+_OUTLINE = _SHAPE[:128] + b"x" * 127 + _DIVIDER
+_BYTE = np.dtype(np.uint8)
 _HOST = re.compile(r"(?:@|//)[\w.-]+")
 _BLOB = re.compile(r"(?<![A-Za-z0-9])(?=[A-Za-z]*+\d)[A-Za-z0-9]{12,}+")
 _LINK_CODE = re.compile(r"(?<=[/?=:+])(?<!//)[\w%=+.~-]{40,}+")
@@ -74,5 +81,21 @@ def facts_of(extract: Extract, trusted_ids: Collection[str]) -> list[str]:
     return facts
 
 
+def shapes_of(extract: Extract) -> list[bytes]:
+    """Return the shapes of From, To and Subject, and of the text: "WIN $500!" reads "A $0!".
+
+    Words change from one campaign to the next, but habits of capitals and punctuation do not.
+    """
+    header = (
+        f"{extract.sender[:MAX_VALUE_CHARS]}\n{extract.recipients[:MAX_RECIPIENTS_CHARS]}\n"
+        f"{extract.subject[:MAX_VALUE_CHARS]}\n"
+    )
+    # The first byte has none before it to differ from, so it is dropped.
+    both = b" %b%b%b" % (header.encode(), _DIVIDER, extract.text[:TEXT_SHAPE_CHARS].encode())
+    kinds = np.frombuffer(both.translate(_OUTLINE), _BYTE)
+    later = kinds[1:]
+    return later.compress(later != kinds[:-1]).tobytes().split(_DIVIDER)
+
+
 def _shape(text: str) -> str:
-    return text.encode().translate(SHAPE).decode()
+    return text.encode().translate(_SHAPE).decode()

@@ -14,12 +14,11 @@ from zlib import crc32
 import numpy as np
 
 from nbmilter.bayes.fields import (
-    MAX_RECIPIENTS_CHARS,
     MAX_VALUE_CHARS,
-    SHAPE,
     facts_of,
     link_facts,
     order_facts,
+    shapes_of,
     steady_value,
 )
 from nbmilter.bayes.memo import Memo
@@ -34,7 +33,6 @@ END_WORDS = 24
 # The start of a header says who wrote it. Whole, a mailing list's long ones drown the author's.
 STYLE_LINE_BYTES = 50
 MAX_HEADER_BYTES = 3000
-TEXT_SHAPE_CHARS = 400
 
 
 class Group(IntEnum):
@@ -59,7 +57,6 @@ class Feature(NamedTuple):
     tokens: Tokens
 
 
-_BYTE = np.dtype(np.uint8)
 _NUMBER = np.dtype(np.uint32)
 _LITTLE_ENDIAN = np.dtype("<u4")
 _MIX = np.array(0x9E3779B1, np.uint32)
@@ -67,9 +64,6 @@ _PAIR_MIX = np.array(0x01000193, np.uint32)
 _SHIFT = np.array(32 - SLOT_BITS, np.uint32)
 # Each group's number goes above the slot, and a constant of its own scatters its slots.
 _SALTS = np.array([it << SLOT_BITS | it * 0x2C9277B5 & int(SLOT_MASK) for it in Group], np.uint32)
-# UTF-8 never has this byte, so it can part two texts that are shaped in one go.
-_DIVIDER = b"\xff"
-_OUTLINE = SHAPE[:128] + b"x" * 127 + _DIVIDER
 
 
 class Tokenizer:
@@ -118,7 +112,7 @@ class Tokenizer:
             shown = cut.decode(errors="ignore")
             yield Feature("style", shown, shown, style[start:end])
             start = end
-        header_outline, text_outline = (" ".join(it.decode().split()) for it in _shapes(extract))
+        header_outline, text_outline = (" ".join(it.decode().split()) for it in shapes_of(extract))
         for group, text, tokens in (
             ("subject", _headline(extract), subject),
             ("sender", _sender(extract), sender),
@@ -145,7 +139,7 @@ class Tokenizer:
             _runs(b"\n".join(lines)[:MAX_HEADER_BYTES]),
             _runs(_headline(extract).encode()),
             _runs(_sender(extract).encode()),
-            *map(_runs, _shapes(extract)),
+            *map(_runs, shapes_of(extract)),
         )
 
     def _read_headers(
@@ -169,22 +163,6 @@ def _headline(extract: Extract) -> str:
 
 def _sender(extract: Extract) -> str:
     return steady_value("from", extract.sender)
-
-
-def _shapes(extract: Extract) -> list[bytes]:
-    """Return the shapes of From, To and Subject, and of the text: "WIN $500!" reads "A $0!".
-
-    Words change from one campaign to the next, but habits of capitals and punctuation do not.
-    """
-    header = (
-        f"{extract.sender[:MAX_VALUE_CHARS]}\n{extract.recipients[:MAX_RECIPIENTS_CHARS]}\n"
-        f"{extract.subject[:MAX_VALUE_CHARS]}\n"
-    )
-    # The first byte has none before it to differ from, so it is dropped.
-    both = b" %b%b%b" % (header.encode(), _DIVIDER, extract.text[:TEXT_SHAPE_CHARS].encode())
-    kinds = np.frombuffer(both.translate(_OUTLINE), _BYTE)
-    later = kinds[1:]
-    return later.compress(later != kinds[:-1]).tobytes().split(_DIVIDER)
 
 
 def _read_line(line: str) -> tuple[str, bytes, bytes]:

@@ -24,6 +24,7 @@ class Bulk:
         for start, end in _stretches(message):
             pieces += [message[position:start], b"%b%dto%d\n" % (_MARK, start, end)]
             position = end
+        self._has_marks = bool(pieces)
         self.outline = b"".join([*pieces, message[position:]])
         """The message, with marks."""
 
@@ -35,7 +36,7 @@ class Bulk:
             # Twice the limit, because line ends may shrink.
             return to_lf(self._message[start : min(end, start + 2 * limit + 2)]).removesuffix(b"\n")
 
-        return (content if self.outline is self._message else _MARKED.sub(stretch, content))[:limit]
+        return (_MARKED.sub(stretch, content) if self._has_marks else content)[:limit]
 
 
 def _stretches(message: bytes) -> Iterator[tuple[int, int]]:

@@ -82,7 +82,7 @@ def transmission(message: Pieces) -> Iterator[bytes]:
 def _first_dot_line(data: bytes) -> int:
     """Return where a dot first follows a line feed, or the length.
 
-    Attachments have no dots, and looking for one byte crosses them ten times as fast as for two.
+    Attachments have no dots, and looking for one byte crosses them many times as fast as for two.
     """
     searched = 1
     while (dot := data.find(b".", searched)) >= 0:
