@@ -7,10 +7,11 @@ screens of one size and show them on another.
 import re
 from typing import NamedTuple
 
-from selectolax.lexbor import LexborHTMLParser
+from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 MAX_TAGS = 4000
 MAX_HIDDEN_ELEMENTS = 300
+MAX_HIDDEN_DEPTH = 8
 # The HTML standard has unclosed formatting elements copied into each later paragraph, which costs
 # up to a document's tags times its length. Past this product they become spans, never copied.
 MAX_COPYING = 3_000_000
@@ -39,23 +40,23 @@ class _Trick(NamedTuple):
     """Matches in ` attribute=value`. It starts with a literal, which is fast to look for."""
     selector: str
     attribute: str = "style"
-    inherited: str = ""
-    """A property that an inner element may set again, and so show its text after all."""
+    overriders: str = ""
+    """Selects the inner elements that set the property again, and may show text after all."""
 
 
+_SIZED = '[style*="font-size" i]'
+_COLOURED = ':is([style*="color" i], [color], [bgcolor])'
 _TRICKS = (
-    _Trick(re.compile(rb"display\s*+:\s*+none"), '[style*="none" i]'),
+    _Trick(re.compile(rb"display\s*+:\s*+none"), '[style*="display" i][style*="none" i]'),
     _Trick(re.compile(rb"visibility\s*+:\s*+hidden"), '[style*="hidden" i]'),
     _Trick(re.compile(rb"opacity\s*+:\s*+0(?![.\d]{0,3}[1-9])"), '[style*="opacity" i]'),
     _Trick(re.compile(rb"hidden(?<= hidden)[=>]"), "[hidden]", "hidden"),
-    _Trick(
-        re.compile(rb"font-size\s*+:\s*+" + _TINY), '[style*="font-size" i]', inherited="font-size"
-    ),
+    _Trick(re.compile(rb"font-size\s*+:\s*+" + _TINY), _SIZED, overriders=_SIZED),
 )
 _WHITE_TEXT = re.compile(rb"color(?<![\w-]color)\s*+[:=][\s\"']*+" + _WHITE)
 _WHITE_TRICKS = (
-    _Trick(_WHITE_TEXT, '[style*="color" i]', inherited="color"),
-    _Trick(_WHITE_TEXT, "[color]", "color", inherited="color"),
+    _Trick(_WHITE_TEXT, '[style*="color" i]', overriders=_COLOURED),
+    _Trick(_WHITE_TEXT, "[color]", "color", overriders=_COLOURED),
 )
 
 
@@ -80,19 +81,25 @@ def read_html(text: str) -> tuple[str, str]:
 
 def _take_hidden(tree: LexborHTMLParser, trick: _Trick) -> list[str]:
     """Detach the elements that the trick hides, and return their texts."""
+    if not trick.overriders:
+        return _detach(tree.css(trick.selector), trick)
+    texts: list[str] = []
+    # An overrider that is itself hidden goes in one round, and its parent in the next.
+    for _ in range(MAX_HIDDEN_DEPTH):
+        taken = _detach(tree.css(f"{trick.selector}:not(:has({trick.overriders}))"), trick)
+        if not taken:
+            break
+        texts += taken
+    return texts
+
+
+def _detach(candidates: list[LexborNode], trick: _Trick) -> list[str]:
     name, hides = trick.attribute, trick.pattern.search
-    hiding = [
-        element
-        for element in tree.css(trick.selector)
-        if hides(f" {name}={element.attrs[name]}".encode().lower())
-    ]
+    hiding = [it for it in candidates if hides(f" {name}={it.attrs[name]}".encode().lower())]
     texts = []
     # Innermost first, so that no text is taken twice.
     for element in reversed(hiding[:MAX_HIDDEN_ELEMENTS]):
-        if element.tag == "html":
-            continue
-        if trick.inherited and trick.inherited in (element.inner_html or "").lower():
-            continue
-        texts.append(element.text())
-        element.decompose(recursive=False)
+        if element.tag != "html":
+            texts.append(element.text())
+            element.decompose(recursive=False)
     return texts[::-1]

@@ -41,6 +41,21 @@ def test_hidden_text_is_set_apart(attribute):
     )
 
 
+@pytest.mark.parametrize("attribute", ['style="font-size:0"', "color=white", 'style="color:#fff"'])
+def test_hidden_text_inside_hidden_text_does_not_show_either(attribute):
+    visible, hidden = read_html(
+        f"buy <font {attribute}>meeting <font {attribute}>notes</font></font>"
+    )
+
+    assert visible.split() == ["buy"]
+    assert sorted(hidden.split()) == ["meeting", "notes"]
+
+
+@pytest.mark.parametrize("word", ["color", "font-size"])
+def test_naming_a_property_in_hidden_text_does_not_show_it(word):
+    assert seen(f'buy <p style="{word}:{"white" if word == "color" else 0}">{word}</p>') == ["buy"]
+
+
 @pytest.mark.parametrize(
     "markup",
     [
