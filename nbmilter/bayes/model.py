@@ -12,7 +12,7 @@ from nbmilter.errors import SettingsError
 from nbmilter.mail.extract import Extract
 from nbmilter.records import Assessment, Census, Clue, Label
 
-TOKENIZER_VERSION = 1
+TOKENIZER_VERSION = 2
 """Goes up with any change to the tokens, the table or the weights, so that states are refitted."""
 UNSURE_AT = 1.0
 

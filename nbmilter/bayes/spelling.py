@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from typing import Literal
 
 from nbmilter.bayes.memo import Memo
 
@@ -41,12 +42,15 @@ def words_of(chunk: bytes) -> list[str]:
     text = chunk.decode()
     if text.isascii():
         return [text]
-    # NFKC is slow on a whole text, so it is done a character at a time, and remembered.
-    return unicodedata.normalize("NFC", text).translate(_SPACING).split()
+    # NFKC is slow on a whole text, so it is done a character at a time, and remembered. That would
+    # part half-width katakana from their voicing marks.
+    form: Literal["NFC", "NFKC"] = "NFKC" if "ﾞ" in text or "ﾟ" in text else "NFC"
+    return unicodedata.normalize(form, text).translate(_SPACING).split()
 
 
 def unmasked(word: str) -> str:
     """Fold the case, and read a word in Latin letters if it mixes them with their look-alikes."""
+    word = unicodedata.normalize("NFC", word)  # A full-width letter may have brought an accent.
     latin = word.translate(_LOOK_ALIKES)
     # A real Russian or Greek word may happen to consist of look-alikes, but has no Latin letter.
     is_mixed = any(letter.isalpha() and not "\u0370" <= letter <= "\u052f" for letter in word)

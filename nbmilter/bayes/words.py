@@ -43,6 +43,7 @@ class Vocabulary:
         self._stemmers = list(filter(None, map(_stemmer_for, languages)))
         self._stemming = threading.Lock()
         self._chunk_numbers = Memo(self._number_chunk, 80_000, MAX_WORD_CHARS).__getitem__
+        # Chunks in an unspaced script seldom repeat, but their characters do.
         self._word_number = Memo(self._number_word, 20_000, MAX_WORD_CHARS).__getitem__
 
     def numbers(self, text: str, limit: int = -1) -> bytes:

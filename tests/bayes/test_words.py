@@ -46,6 +46,18 @@ def test_unspaced_scripts_are_read_a_character_at_a_time(sentence):
     assert stems(sentence) == list(sentence)
 
 
+@pytest.mark.parametrize(
+    ("written", "plain"),
+    [
+        ("ﾌﾟﾚｾﾞﾝﾄ", "プレゼント"),
+        ("お得なｾｰﾙ", "お得なセール"),
+        ("ｃｒｅ\u0301ｅ\u0301ｅｓ", "créées"),
+    ],
+)
+def test_a_mark_joins_its_letter_in_any_width(written, plain):
+    assert stems(written, ["fr"]) == stems(plain, ["fr"])
+
+
 def test_the_named_languages_are_stemmed_and_stopped():
     assert stems("die Rechnungen und the payments", ["en", "de"]) == stems(
         "Rechnung payment", ["en", "de"]
