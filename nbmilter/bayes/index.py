@@ -10,6 +10,7 @@ import os
 import struct
 import time
 import zlib
+from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
@@ -29,6 +30,7 @@ _DIRTY_AT = 128
 _HEADER_BYTES = 4096
 FILE_BYTES = _HEADER_BYTES + Table.SIZE
 _LOOK_AGAIN_SECONDS = 0.1
+_MADV_POPULATE_WRITE = 23  # Linux 5.14 and later.
 
 
 class Bookmark(Struct, frozen=True):
@@ -76,7 +78,11 @@ class Index:
             os.close(descriptor)
             path.unlink()
             raise StoreError(f"cannot make the index {path}: {error.strerror}") from None
-        return cls(descriptor, mmap.ACCESS_WRITE)
+        index = cls(descriptor, mmap.ACCESS_WRITE)
+        # Lessons touch every page anyway, and one fault for each takes four times as long.
+        with suppress(OSError):
+            index._map.madvise(_MADV_POPULATE_WRITE)
+        return index
 
     def is_at(self, path: Path) -> bool:
         try:

@@ -48,21 +48,25 @@ class Table:
         """Count each token `weight` times more; a negative weight takes a lesson back."""
         if not weight:
             return
-        slots, repeats = np.unique((tokens & SLOT_MASK).astype(np.intp), return_counts=True)
         column = _COLUMN[label]
-        before = self._checksum_of(slots)
+        every_slot = tokens & SLOT_MASK
+        slots = distinct(every_slot).astype(np.intp)
 
-        words = self._count_words[slots]
-        occupied = np.count_nonzero(words)
-        counts = words.view(np.int32).reshape(-1, 2)
-        counts[:, column] += repeats * weight
-        self._count_words[slots] = words
-        self._leans[slots] = _leans_of(counts)
+        old_words = self._count_words.take(slots)
+        np.add.at(self._counts[:, column], every_slot, np.int32(weight))
+        words = self._count_words.take(slots)
+        old_leans, leans = self._leans.take(slots), _leans_of(words.view(np.int32))
+        self._leans[slots] = leans
 
-        self._header[_VOCABULARY] += np.count_nonzero(words) - occupied
+        newly_used = np.count_nonzero(words) - np.count_nonzero(old_words)
+        self._header[_VOCABULARY] += newly_used
         self._header[_WEIGHT + column] += weight
         self._header[_OCCURRENCES + column] += weight * len(tokens)
-        change = self._checksum_of(slots) - before
+
+        # The checksum is the sum of the buffer's 64-bit words, each of which holds four leans.
+        lean_changes = np.subtract(leans.view(np.uint16), old_leans.view(np.uint16), dtype=np.int64)
+        changes = (lean_changes << (slots & 3) * 16).view(np.uint64) + words - old_words
+        change = int(changes.sum()) + int(newly_used) + weight + weight * len(tokens)
         self._words[_CHECKSUM] = (int(self._words[_CHECKSUM]) + change) % (1 << 64)
 
     def is_intact(self) -> bool:
@@ -91,16 +95,19 @@ class Table:
         """Return the number of slots in use."""
         return int(self._header[_VOCABULARY])
 
-    def _checksum_of(self, slots: NDArray[np.intp]) -> int:
-        """Return what the header and these slots add to the sum of the buffer's 64-bit words."""
-        place = (slots % 4 * 16).astype(np.uint64)
-        leans = self._leans[slots].view(np.uint16).astype(np.uint64) << place
-        totals = self._words[_VOCABULARY : _OCCURRENCES + 2]
-        return int(leans.sum()) + int(self._count_words[slots].sum()) + int(totals.sum())
+
+def distinct(tokens: Tokens) -> Tokens:
+    """Sort in place, and return each once. `np.unique` takes several times as long."""
+    tokens.sort()
+    is_first = np.empty(len(tokens), bool)
+    is_first[:1] = True
+    np.not_equal(tokens[1:], tokens[:-1], is_first[1:])
+    return tokens.compress(is_first)
 
 
-def _leans_of(counts: NDArray[np.int32]) -> NDArray[np.float64]:
-    spam, ham = (np.maximum(counts, 0) / SMOOTHING).T
+def _leans_of(counts: NDArray[np.int32]) -> NDArray[np.int16]:
+    """The counts are those of spam and of ham by turns."""
+    lessons = np.maximum(counts, 0) / SMOOTHING
+    spam, ham = lessons[::2], lessons[1::2]
     leans = LEAN_UNIT * np.log((spam + 1) / (ham + 1)) * (spam + ham + 1) ** EXPERIENCE_POWER
-    rounded: NDArray[np.float64] = np.rint(leans).clip(-_LARGEST_LEAN, _LARGEST_LEAN)
-    return rounded
+    return np.rint(leans).clip(-_LARGEST_LEAN, _LARGEST_LEAN).astype(np.int16)

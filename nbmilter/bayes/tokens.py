@@ -23,7 +23,7 @@ from nbmilter.bayes.fields import (
 )
 from nbmilter.bayes.memo import Memo
 from nbmilter.bayes.spelling import chunks
-from nbmilter.bayes.table import SLOT_BITS, SLOT_MASK, Tokens
+from nbmilter.bayes.table import SLOT_BITS, SLOT_MASK, Tokens, distinct
 from nbmilter.bayes.words import Vocabulary, number_of
 from nbmilter.mail.extract import Extract
 
@@ -81,11 +81,7 @@ class Tokenizer:
         tokens *= _MIX
         tokens >>= _SHIFT
         tokens ^= _SALTS.repeat(list(map(len, groups)))
-        tokens.sort()
-        is_first = np.empty(len(tokens), bool)
-        is_first[:1] = True
-        np.not_equal(tokens[1:], tokens[:-1], is_first[1:])
-        return tokens.compress(is_first)
+        return distinct(tokens)
 
     def features(self, extract: Extract) -> Iterator[Feature]:
         """Name the tokens. A token that occurs twice in the message is named twice."""

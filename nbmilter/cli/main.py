@@ -86,5 +86,8 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Each message makes hundreds of short-lived containers, and next to no cycles.
     gc.set_threshold(20_000)
+    # Once it has freed a block this large, glibc keeps as much instead of fetching fresh pages from
+    # the kernel for every message (mallopt(3), on the dynamic mmap threshold).
+    bytes(4 << 20)
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     cli(prog_name="nbmilter")
