@@ -25,8 +25,8 @@ from nbmilter.store.history import Passage
 
 log = logging.getLogger(__name__)
 
-# Smaller mail is judged in less time than a thread takes to hand over.
-LARGEST_JUDGED_INLINE = 256 * 1024
+# Smaller mail takes a few milliseconds, and a thread would keep the GIL for about as long.
+LARGEST_JUDGED_INLINE = 2 << 20
 CANNOT_HOLD = b"451 4.3.0 Temporary storage failure, try again later"
 _REMOTE_HOLD_SECONDS = 3
 _REMOTE_HOLD_BYTES_A_SECOND = 5_000_000
