@@ -21,13 +21,14 @@ _ENGLISH_STOP_WORDS = """
     such t than that the their them then there these they this those to was were which with
 """
 # Archives hold old ham and new spam, so a date would be learned as a clue.
-_DATE = (
-    r"(?:19|20)\d\d|\d\d?(?:st|nd|rd|th)?|mon|tue|wed|thu|fri|sat|sun"
-    r"|(?:mon|tues|wednes|thurs|fri|satur|sun)day|jan|feb|mar|apr|jun|jul|aug|sept?|oct|nov|dec"
-    r"|january|february|march|april|may|june|july|august|(?:septem|octo|novem|decem)ber"
-)
+_DATE_WORDS = """
+    mon tue wed thu fri sat sun monday tuesday wednesday thursday friday saturday sunday
+    jan feb mar apr may jun jul aug sep sept oct nov dec
+    january february march april june july august september october november december
+"""
+_DATE_NUMBER = r"(?:19|20)\d\d|\d\d?(?:st|nd|rd|th)?"
 _BLOB = r"(?=.{12})\d*+(?:\D++\d++){2}.*"
-_is_noise = re.compile(f"{_DATE}|{_BLOB}", re.ASCII).fullmatch
+_is_noise = re.compile(f"{_DATE_NUMBER}|{_BLOB}", re.ASCII).fullmatch
 
 
 def number_of(name: str) -> bytes:
@@ -57,7 +58,7 @@ class Vocabulary:
 
     @cached_property
     def _stop_words(self) -> set[str]:
-        return {word for language in self._languages for word in _stop_words_of(language)}
+        return set(_DATE_WORDS.split()).union(*map(_stop_words_of, self._languages))
 
     def _number_chunk(self, chunk: bytes) -> bytes:
         if chunk.isascii():
@@ -72,7 +73,7 @@ class Vocabulary:
         if len(word) > MAX_WORD_CHARS:
             return ""
         word = word.lower() if word.isascii() else unmasked(word)
-        if word in self._stop_words or _is_noise(word):
+        if word in self._stop_words or (not word.isalpha() and _is_noise(word)):
             return ""
         stem = self._shortest_stem(word)
         if stem.isascii() or (plain := without_accents(stem)) == stem:

@@ -76,7 +76,7 @@ class MilterSession(asyncio.Protocol):
             return
         if answers:
             self._transport.write(answers)
-        elif self._tcp:
+        elif self._tcp and not self._conversation.has_quit:
             # Postfix holds back its next packet until this one is acknowledged, and with no
             # answer to carry it the kernel would delay the acknowledgement by 40 ms.
             self._tcp.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
