@@ -26,6 +26,8 @@ _LOOK_ALIKES = str.maketrans(
     "аеорсухіјѕԁԛԝһӏАВЕКМНОРСТХУІЈЅαεικνορτυχΑΒΕΖΗΙΚΜΝΟΡΤΥΧɡɑıᴀʙᴄᴅᴇɢʜɪᴊᴋʟᴍɴᴏᴘʀꜱᴛᴜᴠᴡʏᴢ",
     "aeopcyxijsdqwhlabekmhopctxyijsaeikvoptuxabezhikmnoptyxgaiabcdeghijklmnoprstuvwyz",
 )
+# Normalising a run of combining marks takes the square of its length.
+_LONGEST_CHUNK = 2000
 _ACCENTS = re.compile("(?<=[a-z])[\u0300-\u036f]+")
 
 
@@ -39,7 +41,7 @@ def chunks(text: str, limit: int = -1) -> list[bytes]:
 
 def words_of(chunk: bytes) -> list[str]:
     """Finish the job on one chunk."""
-    text = chunk.decode()
+    text = chunk.decode()[:_LONGEST_CHUNK]
     if text.isascii():
         return [text]
     # NFKC is slow on a whole text, so it is done a character at a time, and remembered. That would

@@ -110,4 +110,5 @@ def _leans_of(counts: NDArray[np.int32]) -> NDArray[np.int16]:
     lessons = np.maximum(counts, 0) / SMOOTHING
     spam, ham = lessons[::2], lessons[1::2]
     leans = LEAN_UNIT * np.log((spam + 1) / (ham + 1)) * (spam + ham + 1) ** EXPERIENCE_POWER
-    return np.rint(leans).clip(-_LARGEST_LEAN, _LARGEST_LEAN).astype(np.int16)
+    rounded: NDArray[np.float64] = np.rint(leans).clip(-_LARGEST_LEAN, _LARGEST_LEAN)
+    return rounded.astype(np.int16)

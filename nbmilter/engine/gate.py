@@ -25,8 +25,8 @@ from nbmilter.store.history import Passage
 
 log = logging.getLogger(__name__)
 
-# Smaller mail takes a few milliseconds, and a thread would keep the GIL for about as long.
-LARGEST_JUDGED_INLINE = 2 << 20
+# Smaller mail takes a few milliseconds, to which a thread would add a third.
+LARGEST_JUDGED_INLINE = 1 << 20
 CANNOT_HOLD = b"451 4.3.0 Temporary storage failure, try again later"
 _REMOTE_HOLD_SECONDS = 3
 _REMOTE_HOLD_BYTES_A_SECOND = 5_000_000

@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from nbmilter.mail.encodings import decode_words
 from nbmilter.mail.wire import to_lf
 
 MAX_HEADER_BYTES = 1 << 20
@@ -34,6 +35,7 @@ _KEPT = frozenset(
 
 _FIELD = re.compile(rb"([!-9;-~]++)[ \t]*+:(.*+(?>\n[ \t].*+)*+)\n?")
 _FIELDS = re.compile(rb"(?>[!-9;-~]++[ \t]*+:.*+(?>\n[ \t].*+)*+\n?)*+")
+_FOLD = re.compile(r"\n[ \t]++")
 _SIGNING_DOMAIN = re.compile(r"(?:^|;)\s*d\s*=\s*([\w.-]+)")
 _SUBJECT_TAG = re.compile(
     r"""(?x)
@@ -59,16 +61,23 @@ def split_message(raw: bytes) -> tuple[bytes, bytes]:
     raw = to_lf(raw)
     start = raw.find(b"\n") + 1 if raw.startswith(b"From ") else 0
     # As in Postfix, the first line that is not a header starts the body.
-    block = _FIELDS.match(raw, start)
-    end = block.end() if block else start
+    end = last_read = _end_of_fields(raw, start, len(raw))
+    if end > start + MAX_HEADER_BYTES:
+        # A search that ended inside a name would start again at each of its letters.
+        last_read = _end_of_fields(raw, start, start + MAX_HEADER_BYTES)
     kept = [
         b"%b:%b\n" % (name, value[:MAX_FIELD_BYTES])
-        for name, value in _FIELD.findall(raw, start, min(end, start + MAX_HEADER_BYTES))
+        for name, value in _FIELD.findall(raw, start, last_read)
         if name.lower() in _KEPT
     ]
     if len(kept) > MAX_FIELDS:
         kept = list(_without_repeats(kept))
     return b"".join(kept), raw[end : end + MAX_BODY_BYTES].strip(b"\n")
+
+
+def _end_of_fields(raw: bytes, start: int, limit: int) -> int:
+    block = _FIELDS.match(raw, start, limit)
+    return block.end() if block else start
 
 
 def _without_repeats(fields: list[bytes]) -> Iterator[bytes]:
@@ -81,21 +90,26 @@ def _without_repeats(fields: list[bytes]) -> Iterator[bytes]:
             yield field
 
 
-def read_headers(decoded: dict[str, list[str]]) -> Headers:
+def read_headers(head: str) -> Headers:
+    """`head` is the fields that `split_message` kept."""
+    fields: dict[str, list[str]] = {}
+    for field in _FOLD.sub(" ", head).split("\n")[:-1]:
+        name, _, value = field.partition(":")
+        fields.setdefault(name, []).append(value.lstrip())
     lines = []
     first: dict[str, str] = {}
     authentication: list[str] = []
-    for name, values in decoded.items():
+    for name, values in fields.items():
         key = name.lower()
         if key == "authentication-results":
             authentication += [value[:MAX_VALUE_CHARS] for value in values]
             continue
         if key == "dkim-signature":
             value = " ".join(_SIGNING_DOMAIN.findall(";".join(values)))
-        elif key == "subject":
-            value = _SUBJECT_TAG.sub("", values[0][:MAX_VALUE_CHARS]).removeprefix("SPAM:")
         else:
-            value = values[0]
+            value = decode_words(values[0]) if "=?" in values[0] else values[0]
+        if key == "subject":
+            value = _SUBJECT_TAG.sub("", value[:MAX_VALUE_CHARS]).removeprefix("SPAM:")
         value = value[:MAX_VALUE_CHARS].strip()
         if not value.isprintable():
             value = " ".join(value.split())

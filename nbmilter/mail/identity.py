@@ -2,8 +2,9 @@
 
 import hashlib
 import re
+from itertools import islice
 
-from nbmilter.mail.wire import header_length
+from nbmilter.mail.wire import MOST_FIELDS_READ, header_length
 
 _NAMING_HEADERS = re.compile(
     rb"\n(from|subject|date|message-id)[ \t]*:([^\n]*(?>\n[ \t][^\n]*)*+)", re.IGNORECASE
@@ -16,8 +17,8 @@ _DIGEST_BYTES = 16
 
 def message_identity(message: bytes) -> bytes:
     body_start = header_length(message)
-    fields = _NAMING_HEADERS.findall(b"\n" + message[:body_start])
-    named = [name.lower() + b":" + value.translate(None, _UNSTABLE_BYTES) for name, value in fields]
+    fields = islice(_NAMING_HEADERS.finditer(b"\n" + message[:body_start]), MOST_FIELDS_READ)
+    named = [it[1].lower() + b":" + it[2].translate(None, _UNSTABLE_BYTES) for it in fields]
     digest = hashlib.sha256(b"\x01".join(sorted(named)) + b"\x02")
     for start in range(body_start, len(message), _SLICE_BYTES):
         digest.update(_stable(message[start : start + _SLICE_BYTES]))

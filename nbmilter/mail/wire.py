@@ -1,9 +1,11 @@
 """Line ends and header boundaries, as they are on the wire."""
 
 import re
+from itertools import islice
 
 CRLF = b"\r\n"
 BLANK_LINE = re.compile(rb"\n\r?\n")
+MOST_FIELDS_READ = 5000
 
 
 def to_crlf(data: bytes) -> bytes:
@@ -29,7 +31,7 @@ def header_length(message: bytes) -> int:
 
 
 def raw_values(message: bytes, name: str) -> list[str]:
-    """Return every value of a header, whole and undecoded, for decisions that a sender may game."""
+    """Return the values of a header, whole and undecoded, for decisions that a sender may game."""
     field = rb"(?i)\n%b[ \t]*:([^\n]*(?>\n[ \t][^\n]*)*+)" % name.encode()
-    values = re.findall(field, b"\n" + message[: header_length(message)])
-    return [value.decode(errors="replace") for value in values]
+    found = re.finditer(field, b"\n" + message[: header_length(message)])
+    return [it[1].decode(errors="replace") for it in islice(found, MOST_FIELDS_READ)]

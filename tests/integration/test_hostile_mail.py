@@ -31,6 +31,10 @@ HOSTILE = {
     "100,000 forged headers": lambda: message(headers=b"X-Spam-Flag: NO\r\n" * 100_000),
     "a 30 MB line": lambda: message(b"x" * 30_000_000 + b"\r\n"),
     "nested HTML": lambda: html(b"<div><b><table><td>" * 200_000),
+    "HTML that copies itself": lambda: html(
+        b"<select><selectedcontent></selectedcontent><option selected><object>" * 40 + b"x"
+    ),
+    "a header name of 1 MB": lambda: message(headers=b"a" * 1_050_000 + b": x\r\n"),
     "one word": lambda: html(b"&#x41;" * 500_000),
 }
 

@@ -1,6 +1,6 @@
 import pytest
 
-from nbmilter.mail.markup import read_html
+from nbmilter.mail.markup import MAX_TERMS, read_html
 
 
 def seen(markup):
@@ -17,8 +17,44 @@ def test_blocks_end_a_word():
     assert seen(markup) == list("abcdefghij")
 
 
+@pytest.mark.parametrize(
+    "tag",
+    [
+        "header",
+        "footer",
+        "section",
+        "article",
+        "aside",
+        "address",
+        "figcaption",
+        "button",
+        "option",
+        "nav",
+        "main",
+    ],
+)
+def test_newer_blocks_end_a_word_too(tag):
+    assert seen(f"a<{tag}>b</{tag}>c") == ["a", "b", "c"]
+
+
+def test_the_padding_of_a_preview_is_not_text():
+    assert seen("Sale" + "&#847; &zwnj; &nbsp; " * 200 + "today") == ["Sale", "today"]
+
+
+def test_an_element_cannot_have_more_attributes_than_the_parser_reads_quickly():
+    names = b"".join(b'a%d=""' % number for number in range(MAX_TERMS + 1)).decode()
+
+    assert seen(f"hello <p {names}>unread") == ["hello"]
+
+
+def test_a_selected_option_is_not_copied():
+    assert seen("<select><selectedcontent></selectedcontent><option selected>once") == ["once"]
+
+
 def test_scripts_and_styles_are_not_text():
-    assert seen("<title>t</title><style>p {}</style>hello<script>x()</script>") == ["hello"]
+    assert seen("<title>t</title><style>p {}</style>hello<title>t</title><script>x()</script>") == [
+        "hello"
+    ]
 
 
 @pytest.mark.parametrize(
@@ -32,6 +68,9 @@ def test_scripts_and_styles_are_not_text():
         'style="color:#FFFFFF"',
         'color="white"',
         "hidden",
+        "hidden class=x",
+        'style="display:block;display:none"',
+        'style="display:none !important; display:block"',
     ],
 )
 def test_hidden_text_is_set_apart(attribute):
@@ -64,6 +103,14 @@ def test_naming_a_property_in_hidden_text_does_not_show_it(word):
         '<div style="background:#036"><a style="color:#fff">shown</a></div>',
         '<div style="font-size:0"><p style="font-size:14px">shown</p></div>',
         '<p style="overflow:hidden;text-decoration:none">shown</p>',
+        '<p style="-webkit-backface-visibility:hidden;--tw-bg-opacity:0">shown</p>',
+        '<p style="font-size:11.0pt;mso-bidi-font-size:1.0pt">shown</p>',
+        '<p style="display:none;display:block">shown</p>',
+        '<p style="content:display:none">shown</p>',
+        '<div style="font-size:0"><p style="font:16px/24px Arial">shown</p></div>',
+        '<div style="font-size:0"><p class=text>shown</p></div>',
+        '<div style="font-size:0"><font size=3>shown</font></div>',
+        '<div style="visibility:hidden"><p style="visibility:visible">shown</p></div>',
     ],
 )
 def test_ordinary_styling_hides_nothing(markup):

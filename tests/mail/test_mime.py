@@ -1,7 +1,9 @@
 import base64
 
 import pytest
+from fast_mail_parser import parse_email_tree
 
+from nbmilter.mail import mime
 from nbmilter.mail.extract import extract_message
 
 PLAIN = b"Content-Type: text/plain\n\n"
@@ -89,6 +91,96 @@ def test_unlabelled_text_takes_a_charset_named_elsewhere():
         "张三 <z@example.cn>",
         "发票",
     )
+
+
+@pytest.mark.parametrize(
+    ("label", "codec", "text"),
+    [
+        ("cp932", "cp932", "請求書"),
+        ("cp949", "cp949", "청구서"),
+        ("latin-1", "latin-1", "été"),
+        ("gb2312", "gb18030", "发票€😀"),
+        ("iso-2022-jp", "iso2022_jp_ext", "ｾｰﾙ中"),
+    ],
+)
+def test_charsets_are_read_as_mail_programs_write_them(label, codec, text):
+    message = f"Content-Type: text/plain; charset={label}\n\n{text}".encode(codec)
+
+    assert extract_message(message).text == text
+
+
+def test_an_encoded_page_may_name_its_own_charset():
+    page = base64.encodebytes("<meta charset=koi8-r>счёт".encode("koi8-r"))
+
+    assert extract_message(b"Content-Type: text/html\n" + BASE64 + page).text == "счёт"
+
+
+@pytest.mark.parametrize(
+    "subject",
+    [
+        "Win=?UTF8?Q?_=24?=5 now",
+        "=?utf-8?B?V2luICQ1IG5vdw?=",
+        "=?utf-8?q?Win_?==?utf-8?q?$5_now?=",
+        "=?no-such?q?Win_$5?= =?no-such?q?_now?=",
+    ],
+)
+def test_an_encoded_word_that_bends_the_rules_is_read(subject):
+    assert extract_message(f"Subject: {subject}\n\n".encode()).subject == "Win $5 now"
+
+
+def test_a_character_may_be_split_between_encoded_words():
+    subject = b"=?utf-8?q?caf=C3?=\n =?UTF-8?B?qQ==?= =?koi8-r?q?_=C9?= tea"
+
+    assert extract_message(b"Subject: %b\n\n" % subject).subject == "café и tea"
+
+
+@pytest.mark.parametrize("name", [b"base64", b'"base64"', b"Base64;"])
+def test_base64_is_read_past_a_padded_line(name):
+    lines = base64.encodebytes(b"cheap") + base64.encodebytes(b" pills")
+
+    assert extract_message(b"Content-Transfer-Encoding: %b\n\n%b" % (name, lines)).text == (
+        "cheap pills"
+    )
+
+
+@pytest.mark.parametrize(
+    "header", [b"Content-Disposition: Attachment; filename=a.txt", b"Content-Type: text/calendar"]
+)
+def test_an_attached_text_is_read_only_if_there_is_no_other(header):
+    attached = header + b"\n\nmeeting notes"
+
+    assert extract_message(multipart(attached, PLAIN + b"cheap pills")).text == "cheap pills"
+    assert extract_message(multipart(attached, PLAIN)).text == "meeting notes"
+
+
+@pytest.mark.parametrize("encode", [base64.b64encode, base64.encodebytes])
+def test_an_inline_image_does_not_use_up_the_limit(encode):
+    page = b'<img src="data:image/png;base64,%b"><a href=https://a.example>cheap pills</a>'
+
+    extract = extract_message(b"Content-Type: text/html\n\n" + page % encode(bytes(300_000)))
+
+    assert (extract.text, extract.links) == ("cheap pills", ["a.example"])
+
+
+@pytest.mark.parametrize(
+    "level",
+    [
+        b"Content-Type: message/rfc822\nX-Level: %d %d\n\n",
+        b"Content-Type: =?utf-8?q?message/rfc=3822?=\nX-Level: %d %d\n\n",
+        b"Content-Type: multipart/digest; boundary=b%dx\n\n--b%dx\n\n",
+    ],
+)
+def test_the_parser_gets_little_of_what_lies_in_many_attached_messages(level, monkeypatch):
+    sizes = []
+
+    def parse(data, mode):
+        sizes.append(len(data))
+        return parse_email_tree(data, mode=mode)
+
+    monkeypatch.setattr(mime, "parse_email_tree", parse)
+    extract_message(b"".join(level % (n, n) for n in range(50)) + b"a b-\n" * 200_000)
+
+    assert 0 < max(sizes) < 2 * mime.MAX_PART_BYTES
 
 
 @pytest.mark.parametrize("charset", ["no-such", "hex", "idna", "iso-2022-kr", "x-user-defined"])

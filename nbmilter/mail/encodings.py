@@ -1,0 +1,80 @@
+"""Charsets, base64 and encoded words, read as leniently as mail readers read them."""
+
+import binascii
+import codecs
+import re
+from collections.abc import Callable
+from functools import lru_cache
+
+import webencodings
+
+MAX_BASE64_RUNS = 2000
+
+# Mail uses these labels, but the web's standard lacks them or Python's codec for it falls short.
+_MAIL_CODECS = {
+    "cp850": "cp850",
+    "cp932": "cp932",
+    "cp936": "gb18030",
+    "cp949": "cp949",
+    "cp950": "cp950",
+    "gb2312": "gb18030",
+    "gbk": "gb18030",
+    "hz-gb-2312": "hz",
+    "iso-2022-jp": "iso2022_jp_ext",
+    "iso-2022-kr": "iso2022_kr",
+    "latin-1": "cp1252",
+}
+_CHARSET = re.compile(r"""(?:charset\s?=\s?["']?|=\?)([\w.:-]{1,40})""", re.IGNORECASE)
+_WORD = r"=\?([^?\s*]{1,40}+)[^?\s]{0,20}+\?([BbQq])\?([^?]*+)\?="
+_ENCODED_WORD = re.compile(_WORD)
+_ADJOINING_WORDS = re.compile(rf"{_WORD}(?>\s*+{_WORD})*+")
+_PADDING = re.compile(rb"==?\n")
+
+
+def decode_text(data: bytes, charset: str) -> str:
+    return _decoder_for(charset)(data, "replace")[0]
+
+
+def named_charset(text: str) -> str:
+    found = _CHARSET.search(text)
+    return found[1].lower() if found else ""
+
+
+def decode_base64(data: bytes) -> bytes:
+    """Some senders pad every line, and binascii would stop at the first."""
+    return b"".join(map(_decode_run, _PADDING.split(data, MAX_BASE64_RUNS)))
+
+
+def decode_words(value: str) -> str:
+    """Decode a header's encoded words. The parser would refuse those that bend RFC 2047."""
+    return _ADJOINING_WORDS.sub(_decode_adjoining, value)
+
+
+def _decode_adjoining(words: re.Match[str]) -> str:
+    text, pending, last_charset = "", b"", ""
+    for label, encoding, data in _ENCODED_WORD.findall(words[0]):
+        # A character may be split between two words.
+        if pending and label.lower() != last_charset:
+            text, pending = text + decode_text(pending, last_charset), b""
+        raw, last_charset = data.encode(), label.lower()
+        pending += _decode_run(raw) if encoding in "Bb" else binascii.a2b_qp(raw, header=True)
+    return text + decode_text(pending, last_charset)
+
+
+def _decode_run(data: bytes) -> bytes:
+    try:
+        return binascii.a2b_base64(data + b"==")
+    except binascii.Error:  # One character too many for a whole byte.
+        return binascii.a2b_base64(data + b"A==")
+
+
+@lru_cache(maxsize=256)
+def _decoder_for(charset: str) -> Callable[[bytes, str], tuple[str, int]]:
+    """Read labels as browsers do: iso-8859-1, for one, means Windows-1252."""
+    if charset in _MAIL_CODECS:
+        return codecs.getdecoder(_MAIL_CODECS[charset])
+    encoding = webencodings.lookup(charset)
+    if encoding is None or encoding.name == "replacement":
+        encoding = webencodings.UTF8
+    decode: Callable[[bytes, str], tuple[str, int]] = encoding.codec_info.decode
+    return decode
