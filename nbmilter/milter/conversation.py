@@ -8,7 +8,7 @@ from msgspec import Struct
 from nbmilter.errors import PeerError
 from nbmilter.mail.addresses import envelope_path
 from nbmilter.mail.stamp import SPAM_HEADER_NAME
-from nbmilter.mail.wire import CRLF, to_crlf
+from nbmilter.mail.wire import CRLF, to_lf
 from nbmilter.milter import packets
 from nbmilter.records import Envelope
 from nbmilter.text import printable
@@ -123,7 +123,9 @@ class Conversation:
         forged = _SPAM_FIELD.findall(block)
         spam_headers = Counter(map(bytes.lower, forged)) if forged else {}
         is_whole = self._size <= self._limit
-        message = b"".join([to_crlf(block[1:]), CRLF, *self._body])
+        # A stray CR ends no header in the copy that Postfix delivers, so it must not in ours.
+        head = to_lf(block[1:]).replace(b"\r", b" ").replace(b"\n", CRLF)
+        message = b"".join([head, CRLF, *self._body])
         self._forget_message()
         self._macros = {}
         return Arrival(message, envelope, spam_headers, is_whole)

@@ -37,6 +37,15 @@ def test_a_message_is_rebuilt_exactly_however_it_arrives(offered, step):
     assert continues == (1 if offered else 12)  # MAIL, 2 RCPT, DATA, 6 headers, their end, body.
 
 
+def test_a_stray_carriage_return_does_not_end_the_headers():
+    flags, _ = packets.negotiate(offer()[5:])
+    fields = packet(b"L", b"X-Odd\0 a\rb\0") + packet(b"L", b"Subject\0 c\r\n d\0")
+
+    _, arrival = Conversation(10_000).feed(offer(flags) + fields + packet(b"E"))
+
+    assert arrival.message == b"X-Odd: a b\r\nSubject: c\r\n d\r\n\r\n"
+
+
 def test_a_login_does_not_carry_over_to_the_next_message():
     conversation = Conversation(10_000)
 
