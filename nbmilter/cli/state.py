@@ -18,6 +18,7 @@ from nbmilter.engine.exchange import export_ledger, import_ledger
 from nbmilter.engine.status import read_status
 from nbmilter.errors import InputError, SettingsError
 from nbmilter.files import daemon_is_running
+from nbmilter.mail.addresses import header_addresses
 from nbmilter.store.sqlite import Sqlite
 from nbmilter.store.transfer import transfer
 from nbmilter.text import counted
@@ -35,8 +36,8 @@ def erase(context: Context, address: str | None, user: str | None, as_json: bool
     person = address or user
     if not person or (address and user):
         raise click.UsageError("give one of --address and --user")
-    if address and "@" not in address.strip("@"):
-        raise click.BadParameter("expected name@domain", param_hint="--address")
+    if address and header_addresses(address) != [address.lower()]:
+        raise click.BadParameter("expected name@domain, and nothing else", param_hint="--address")
     erased = erasure.erase(context.settings, context.trainer, person, by_address=bool(address))
     context.record("erase")
     if as_json:

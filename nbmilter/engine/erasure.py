@@ -5,7 +5,7 @@ from msgspec import Struct
 from nbmilter.config.settings import Settings
 from nbmilter.engine.senders import refresh_snapshot
 from nbmilter.engine.trainer import Trainer
-from nbmilter.mail.addresses import header_addresses, mailbox_of
+from nbmilter.mail.addresses import mailbox_of, mentioned_addresses
 from nbmilter.mail.extract import unpack
 from nbmilter.store import audit, imap_state
 from nbmilter.store.database import Database
@@ -54,7 +54,8 @@ def _erase_lessons(trainer: Trainer, user: str, mailbox: str | None) -> int:
             for lesson, kept in trainer.queries.everything():
                 if kept:
                     extract = unpack(kept.packed)
-                    if _names(mailbox, *header_addresses(f"{extract.sender},{extract.recipients}")):
+                    people = mentioned_addresses(f"{extract.sender},{extract.recipients}")
+                    if _names(mailbox, *people):
                         about_them.add(lesson.id)
 
     def remove_votes(lesson: Lesson) -> None:
@@ -78,7 +79,7 @@ def _erase_held(database: Database, mailbox: str) -> int:
     store = HeldStore(database)
     erased = 0
     for held in store.find(HeldFilter(words=mailbox.replace("@", " @"))):
-        wrote_it = _names(mailbox, held.sender, *header_addresses(held.author))
+        wrote_it = _names(mailbox, held.sender, *mentioned_addresses(held.author))
         if copies := [to for to in held.recipients if wrote_it or _names(mailbox, to)]:
             store.remove(held.id, copies)
             erased += 1
@@ -94,7 +95,7 @@ def _erase_history(database: Database, mailbox: str) -> int:
             mailbox,
             passage.sender,
             *passage.recipients.splitlines(),
-            *header_addresses(passage.author),
+            *mentioned_addresses(passage.author),
         )
     ]
     store.remove(ids)

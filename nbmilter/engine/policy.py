@@ -68,7 +68,9 @@ class Policy:
         local, domain = split_address(recipient)
         if local.partition("+")[0] in _ALWAYS_DELIVERED:
             return True
-        return self._local_domains is not None and domain not in self._local_domains
+        return (
+            bool(domain) and self._local_domains is not None and domain not in self._local_domains
+        )
 
     def _combine(self, rulings: list[Ruling], recipients: list[EnvelopePath]) -> Disposal:
         """SMTP has one reply for all recipients, so nobody's rule may refuse another's mail."""

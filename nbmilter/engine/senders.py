@@ -10,7 +10,7 @@ import msgspec
 from nbmilter.config.policy import address_or_domain
 from nbmilter.config.settings import Settings
 from nbmilter.files import replace_file
-from nbmilter.mail.addresses import header_addresses, mailbox_of
+from nbmilter.mail.addresses import header_addresses, mailbox_of, with_ascii_domain
 from nbmilter.mail.authentication import is_authenticated
 from nbmilter.mail.wire import raw_values
 from nbmilter.records import SenderRule
@@ -115,7 +115,8 @@ class SenderLists:
             if version != self._version:
                 by_sender: dict[str, list[SenderRule]] = {}
                 for rule in (*self._configured, *_read_snapshot(self._path).rules):
-                    by_sender.setdefault(rule.sender, []).append(rule)
+                    for spelling in {rule.sender, with_ascii_domain(rule.sender)}:
+                        by_sender.setdefault(spelling, []).append(rule)
                 self._by_sender, self._version = by_sender, version
         return self._by_sender
 

@@ -7,19 +7,38 @@ from nbmilter.text import printable
 
 _QUOTED_OR_COMMENT = re.compile(r'"(?>[^"\\]|\\.)*+"|\([^()]*+\)')
 _ADDRESS = re.compile(r"(?<![^\s<>,;:])[^\s<>,;:@]++@[^\s<>,;:@]++")
-_SOURCE_ROUTE = re.compile(r"^@[^:]*:")
+_PLAIN_PATH = re.compile(rb"<(?!@)([^\s(<>]*+)>")
+_PATH_TOKEN = re.compile(rb'"(?>[^"\\]|\\.)*+"?|\\.|\([^)]*+\)?|\s*+[@.]\s*+|\s++|.', re.DOTALL)
+_SOURCE_ROUTE = re.compile(rb"^@[^:]*:")
 
 
 def envelope_path(wire: bytes, parameters: tuple[bytes, ...] = ()) -> EnvelopePath:
-    address = printable(wire.decode(errors="replace")).removeprefix("<").removesuffix(">")
-    if address.startswith("@"):
-        address = _SOURCE_ROUTE.sub("", address)
-    return EnvelopePath(address, wire, parameters)
+    return EnvelopePath(printable(bare_address(wire).decode(errors="replace")), wire, parameters)
+
+
+def bare_address(path: bytes) -> bytes:
+    """Read an SMTP path as Postfix does, which passes over a name, comments, spaces and a route."""
+    if plain := _PLAIN_PATH.fullmatch(path):
+        return plain[1]
+    kept: list[bytes] = []
+    for token in _PATH_TOKEN.findall(path):
+        if token == b">":
+            break
+        if token == b"<":
+            kept.clear()
+        elif not token.startswith(b"("):
+            kept.append(token.strip() or token)
+    return _SOURCE_ROUTE.sub(b"", b"".join(kept).strip())
 
 
 def header_addresses(value: str) -> list[str]:
     """Return the addresses in a From, To or Cc value, in lower case, without display names."""
     return _ADDRESS.findall(_QUOTED_OR_COMMENT.sub(" ", value).lower())
+
+
+def mentioned_addresses(value: str) -> list[str]:
+    """Return all that looks like an address. Once decoded, a name's stray quote could hide one."""
+    return _ADDRESS.findall(re.sub(r'["()]', " ", value).lower()) + header_addresses(value)
 
 
 def split_address(address: str) -> tuple[str, str]:
@@ -33,6 +52,16 @@ def mailbox_of(address: str) -> str:
     local, domain = split_address(address)
     local = local.partition("+")[0] or local
     return f"{local}@{domain}" if domain else local
+
+
+def with_ascii_domain(address: str) -> str:
+    """Python's idna codec follows the old standard, which takes straße.de for strasse.de."""
+    local, at, domain = address.rpartition("@")
+    labels = [
+        label if label.isascii() else "xn--" + label.encode("punycode").decode()
+        for label in domain.split(".")
+    ]
+    return local + at + ".".join(labels)
 
 
 def scopes_of(recipient: str) -> tuple[str, ...]:

@@ -1,9 +1,9 @@
 """The packets that we send, and the terms that we ask for. Names follow libmilter's."""
 
-import re
 import struct
 
 from nbmilter.errors import PeerError
+from nbmilter.mail.addresses import bare_address
 from nbmilter.mail.stamp import Header
 
 LENGTH = struct.Struct(">I")
@@ -36,7 +36,6 @@ _UNANSWERED_EVENTS = sum(flag for event, flag in NO_REPLY_FLAGS.items() if event
 _WANTED_PROTOCOL = _SKIPPED_EVENTS | SMFIP_HDR_LEADSPC | _UNANSWERED_EVENTS
 # Asked for by name, so that an operator's own macro lists cannot hide who has logged in.
 _MACROS_BY_STAGE = {2: b"{auth_authen} {client_addr}", 5: b"i"}
-_SOURCE_ROUTE = re.compile(rb"^<@[^:]*:")
 
 
 def packet(command: bytes, payload: bytes = b"") -> bytes:
@@ -81,8 +80,8 @@ def delete_headers(counts: dict[bytes, int]) -> bytes:
 
 
 def delete_recipient(wire: bytes) -> bytes:
-    """Postfix sends a source route to us, but has itself dropped it."""
-    return packet(b"-", _SOURCE_ROUTE.sub(b"<", wire) + b"\0")
+    """Postfix sends us the path as it came, but has itself kept only the address."""
+    return packet(b"-", b"<%b>\0" % bare_address(wire))
 
 
 def smtp_reply(text: bytes) -> bytes:

@@ -6,8 +6,10 @@ from collections.abc import Iterable, Iterator
 from nbmilter.mail.addresses import envelope_path
 from nbmilter.records import EnvelopePath
 
+_IN_BRACKETS = rb'"(?>[^"\\]|\\.)*+"|\\.|[^"<>\\]'
+# Postfix also takes <Name <address>>.
 _PATH = re.compile(
-    rb'(FROM|TO) *: *(<(?>"(?>[^"\\]|\\.)*+"|\\.|[^">\\])*+>|[^ <]++)(.*)',
+    rb"(FROM|TO) *: *(<(?>%b|<(?>%b)*+>)*+>|[^ <]++)(.*)" % (_IN_BRACKETS, _IN_BRACKETS),
     re.IGNORECASE | re.DOTALL,
 )
 # A next hop that takes a bare CR for a line end would see a second command after it.

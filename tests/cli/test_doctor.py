@@ -40,6 +40,7 @@ def test_the_guides_lines_pass(start_with_postfix, placement, monkeypatch, tmp_p
         (MILTER, ["return_milters=$inbound_milters"], "runs nbmilter again, so mail would loop"),
         (MILTER, ["non_smtpd_milters=$inbound_milters"], "sends local mail through nbmilter"),
         (MILTER, ["milter_protocol=2"], "speaks milter protocol 2"),
+        (MILTER, ["enable_original_recipient=no"], "can remove another recipient's copy"),
         (BEFORE_QUEUE, ["smtpd_proxy_options=speed_adjust"], "one refused recipient"),
         (AFTER_QUEUE, ["message_size_limit=0"], "which nbmilter may refuse"),
         (AFTER_QUEUE, ["smtpd_sasl_auth_enable=yes"], "users can log in"),

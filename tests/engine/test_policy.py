@@ -70,6 +70,16 @@ def test_nobody_loses_a_message_through_anothers_rule():
     assert outcome("r@x", "tag@x", settings=no_release_route) == ("spam", "forward", [])
 
 
+@pytest.mark.parametrize(
+    ("recipient", "action"),
+    [("a@x", "reject"), (" a@x(b)", "reject"), ("a", "reject"), ("a@y", "forward")],
+)
+def test_only_mail_for_another_domain_is_outgoing(recipient, action):
+    ruling, _ = dispose(9, recipient, reject_at=5, settings={"local_domains": ["x"]})
+
+    assert ruling.action == action
+
+
 @pytest.fixture
 def judge(tmp_path):
     def judge(raw, to="a@x", **policy):
@@ -128,6 +138,14 @@ def test_the_closest_entry_wins(judge):
     assert judge(raw, "ann+tag@x", block=[for_ann], allow=[pat]).reason == "blocked"
     assert judge(raw, "bob@x", block=[for_ann]).reason == ""
     assert judge(raw, block=["list.example"], quarantine_at=10).action is Action.QUARANTINE
+
+
+@pytest.mark.parametrize(
+    ("domain", "reason"),
+    [("straße.example", "blocked"), ("xn--strae-oqa.example", "blocked"), ("strasse.example", "")],
+)
+def test_an_entry_matches_its_domain_as_mail_spells_it(judge, domain, reason):
+    assert judge(message(author=f"a@{domain}"), block=["straße.example"]).reason == reason
 
 
 def test_gtube_is_spam_before_any_training_and_despite_any_list(judge):

@@ -105,7 +105,7 @@ def test_erase_leaves_nothing_of_a_person_and_all_of_the_others(
     settings, trainer, database, receive
 ):
     person = "zelda@private.example"
-    teach(trainer, message("Her letter", author=f"Z <{person}>"), Label.HAM)
+    teach(trainer, message("Her letter", author=f'=?utf-8?q?Z_=22?= <{person}> ("Z")'), Label.HAM)
     teach(trainer, message("Only she voted"), Label.SPAM, person, Standing.CORRECTION)
     teach(trainer, ham(1), Label.SPAM, "bob", Standing.CORRECTION)
     teach(trainer, ham(1), Label.HAM, person, Standing.CORRECTION)

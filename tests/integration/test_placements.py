@@ -122,12 +122,19 @@ def test_each_recipient_gets_their_own_outcome(postfix, site):
     assert held_copy(postfix, site, "Shared")["recipients"] == [RECIPIENT, "carol@example.test"]
 
 
-def test_a_source_routed_recipient_is_held_and_not_delivered_too(postfix, site):
-    recipients = [f"@relay.example:{RECIPIENT}", "bob@example.test"]
-    assert postfix.send(gtube(subject="Routed"), recipients).code == 250
+@pytest.mark.parametrize(
+    "form", ["@relay.example:{}@{}", "Al <{}@{}>", " {} @ {} ", "{}(home)@{}(x)"]
+)
+def test_any_form_of_address_that_postfix_takes_is_held_and_released_once(postfix, site, form):
+    sender = form.format("sender", "example.net")
+    recipients = [form.format(name, "example.test") for name in ("alice", "postmaster")]
+    assert postfix.send(gtube(subject="Odd"), recipients, sender).code == 250
 
-    assert (len(postfix.take_mail()), len(postfix.take_mail("bob"))) == (0, 1)
-    assert held_copy(postfix, site, "Routed")["recipients"] == [RECIPIENT]
+    assert (len(postfix.take_mail()), len(postfix.take_mail("postmaster"))) == (0, 1)
+    held = held_copy(postfix, site, "Odd")
+    assert (held["sender"], held["recipients"]) == ("sender@example.net", [RECIPIENT])
+    site.run("quarantine", "release", "--no-learn", held["id"])
+    assert len(postfix.take_mail()) == 1
 
 
 def test_the_largest_message_that_postfix_takes_is_delivered_or_released(postfix, site):

@@ -26,6 +26,7 @@ _READ = (
     "content_filter",
     "milter_protocol",
     "local_header_rewrite_clients",
+    "enable_original_recipient",
 )
 
 Parameters = dict[str, str]
@@ -121,6 +122,10 @@ def _faults(settings: Settings, name: str, values: Parameters) -> Iterator[Findi
     if values["milter_protocol"] != "6":
         text = f"{name} speaks milter protocol {values['milter_protocol']}"
         yield Finding("fail", _TOPIC, text, "Set milter_protocol = 6.")
+    can_hold = settings.policy.holds_mail or settings.policy.rejects_mail
+    if can_hold and values["enable_original_recipient"] == "no":
+        text = f"on {name}, holding mail for an alias can remove another recipient's copy"
+        yield Finding("fail", _TOPIC, text, "Set enable_original_recipient = yes.")
     if not _names(re.findall(r"\{[^}]*\}|[^\s,]+", milters)[-1], milter):
         text = f"on {name} other milters run after nbmilter, so held mail skips them"
         yield Finding("warn", _TOPIC, text, "Put nbmilter last in the list.")
