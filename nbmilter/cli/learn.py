@@ -48,7 +48,8 @@ def learn(
         raise click.UsageError("give --spam PATH, --ham PATH or --csv FILE")
     # Ham goes last, so that a message given under both labels ends up as good mail.
     sources = chain(
-        _labelled(find_sources(spam), Label.SPAM), _labelled(find_sources(ham), Label.HAM)
+        _labelled(find_sources(spam, besides=ham), Label.SPAM),
+        _labelled(find_sources(ham, besides=spam), Label.HAM),
     )
     rows = [_csv_lessons(table) for table in tables]
     trainer = context.trainer

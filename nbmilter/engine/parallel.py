@@ -38,6 +38,12 @@ def ordered_map(
     running: deque[Future[list[Result]]] = deque()
     try:
         for task in chain(opening, tasks):
+            if size_of(task[-1]) >= _BYTES_A_TASK:
+                # Sending so large an item would cost more time and memory than doing it here.
+                while running:
+                    yield from running.popleft().result()
+                yield from map(work, task)
+                continue
             running.append(pool.submit(_run, task))
             if len(running) > _TASKS_AHEAD_A_PROCESS * processes:
                 yield from running.popleft().result()

@@ -43,6 +43,7 @@ def test_from_nothing_to_a_verdict(make_site, tmp_path):
         (["quarantine", "release", "abc"], "no held message has the id 'abc'"),
         (["senders", "block", "*.example"], "without wildcards"),
         (["erase", "--address", "alice"], "expected name@domain"),
+        (["erase", "--address", "Al <alice@example.test>"], "expected name@domain"),
         (["import", "README.md"], "not a file written by"),
         (["move-to-postgres"], "set `database"),
     ],
@@ -55,6 +56,17 @@ def test_bad_input_gets_a_clear_error_and_teaches_nothing(make_site, arguments, 
     assert complaint in done.stderr.decode()
     assert b"Traceback" not in done.stderr
     assert site.json("lessons") == []
+
+
+def test_a_spam_folder_inside_the_ham_directory_is_not_ham(make_site, tmp_path):
+    mail = write_folder(tmp_path / "mail", map(ham, range(3)))
+    junk = write_folder(mail / "Junk", map(spam, range(2)))
+    site = make_site()
+
+    (learned,) = site.json("learn", "--spam", junk, "--ham", mail)
+
+    assert (learned["spam"], learned["ham"], learned["relabelled"]) == (2, 3, 0)
+    assert site.json("evaluate", "--spam", junk, "--ham", mail)[0]["scored"] == 5
 
 
 def test_lessons_can_be_listed_undone_forgotten_and_moved(make_site):

@@ -20,7 +20,7 @@ def index(tmp_path):
             path.parent.mkdir(exist_ok=True)
             path.write_bytes(write(number))
             lines.append(f"{label} {label}/{path.name}\n")
-    (tmp_path / "index").write_text("".join(lines))
+    (tmp_path / "index").write_text("".join(lines), encoding="utf-8-sig")
     return tmp_path / "index"
 
 

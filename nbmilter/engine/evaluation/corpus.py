@@ -1,6 +1,7 @@
 """Labelled messages in the order of their arrival, from an index, folders or a CSV file."""
 
 import os
+from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -8,7 +9,7 @@ from msgspec import Struct
 
 from nbmilter.bayes.fitting import interleave
 from nbmilter.errors import InputError
-from nbmilter.mail.mailboxes import find_sources, read_source
+from nbmilter.mail.mailboxes import read_messages
 from nbmilter.records import Label
 
 
@@ -28,7 +29,8 @@ class Corpus(Struct, frozen=True):
 def from_index(index: Path) -> Corpus:
     """Read TREC's format: lines of `spam PATH` or `ham PATH`, relative to the index's folder."""
     entries = []
-    for number, line in enumerate(os.fsdecode(index.read_bytes()).splitlines(), 1):
+    listing = os.fsdecode(index.read_bytes().removeprefix(BOM_UTF8))
+    for number, line in enumerate(listing.splitlines(), 1):
         fields = line.strip().split(None, 1)
         if not fields:
             continue
@@ -46,12 +48,12 @@ def from_index(index: Path) -> Corpus:
 
 def from_folders(spam: Sequence[str], ham: Sequence[str]) -> Corpus:
     """Folders do not say what came first, so mix the classes evenly, each in its own order."""
-    if "-" in (*spam, *ham):
-        raise InputError("evaluate reads its mail twice, so it cannot use standard input")
-    paths = {Label.SPAM: spam, Label.HAM: ham}
-    counts = {label: sum(1 for _ in _samples(paths[label], label)) for label in Label}
+    if any(path == "-" or Path(path).is_fifo() for path in (*spam, *ham)):
+        raise InputError("evaluate reads its mail twice, so it cannot use standard input or a pipe")
+    paths = {Label.SPAM: (spam, ham), Label.HAM: (ham, spam)}
+    counts = {label: sum(1 for _ in read_messages(*paths[label])) for label in Label}
     order = interleave(range(counts[Label.SPAM]), range(counts[Label.HAM]))
-    readers = {label: _samples(paths[label], label) for label in Label}
+    readers = {label: _samples(label, *paths[label]) for label in Label}
     samples = (next(readers[label], None) for _, label in order)
     return Corpus(len(order), filter(None, samples))
 
@@ -63,7 +65,5 @@ def from_csv(paths: Sequence[Path]) -> Corpus:
     return Corpus(len(rows), iter(rows))
 
 
-def _samples(paths: Sequence[str], label: Label) -> Iterator[Sample]:
-    for source in find_sources(paths):
-        for name, message in read_source(source):
-            yield Sample(name, label, message)
+def _samples(label: Label, paths: Sequence[str], besides: Sequence[str]) -> Iterator[Sample]:
+    return (Sample(name, label, message) for name, message in read_messages(paths, besides))
