@@ -92,33 +92,30 @@ def _without_repeats(fields: list[bytes]) -> Iterator[bytes]:
 
 def read_headers(head: str) -> Headers:
     """`head` is the fields that `split_message` kept."""
-    fields: dict[str, list[str]] = {}
+    values: dict[str, str] = {}
+    first: dict[str, str] = {}
+    authentication = []
     for field in _FOLD.sub(" ", head).split("\n")[:-1]:
         name, _, value = field.partition(":")
-        fields.setdefault(name, []).append(value.lstrip())
-    lines = []
-    first: dict[str, str] = {}
-    authentication: list[str] = []
-    for name, values in fields.items():
         key = name.lower()
         if key == "authentication-results":
-            authentication += [value[:MAX_VALUE_CHARS] for value in values]
+            authentication.append(value.lstrip()[:MAX_VALUE_CHARS])
             continue
         if key == "dkim-signature":
-            value = " ".join(_SIGNING_DOMAIN.findall(";".join(values)))
-        else:
-            value = decode_words(values[0]) if "=?" in values[0] else values[0]
+            value = " ".join([values.get(name, ""), *_SIGNING_DOMAIN.findall(value)])
+        elif name in values:
+            continue
+        elif "=?" in value:
+            value = decode_words(value)
+        value = value.strip()[:MAX_VALUE_CHARS]
         if key == "subject":
-            value = _SUBJECT_TAG.sub("", value[:MAX_VALUE_CHARS]).removeprefix("SPAM:")
-        value = value[:MAX_VALUE_CHARS].strip()
-        if not value.isprintable():
-            value = " ".join(value.split())
-        first.setdefault(key, value)
-        lines.append(f"{name}: {value}")
+            value = _SUBJECT_TAG.sub("", value).removeprefix("SPAM:").strip()
+        values[name] = value if value.isprintable() else " ".join(value.split())
+        first.setdefault(key, values[name])
     return Headers(
         subject=first.get("subject", ""),
         sender=first.get("from", ""),
         recipients=", ".join(filter(None, (first.get("to"), first.get("cc")))),
         authentication=authentication[:MAX_REPEATS],
-        lines="\n".join(lines),
+        lines="\n".join(map(": ".join, values.items())),
     )

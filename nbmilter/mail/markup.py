@@ -3,6 +3,7 @@
 import re
 
 import numpy as np
+from numpy.typing import NDArray
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser
 
 from nbmilter.mail.hiding import take_hidden
@@ -21,7 +22,6 @@ _ENDS_A_TERM = bytes(byte in b" \t\n\r\f\"'/" for byte in range(256))
 _FORMATTING = rb"(?i:a|b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u)(?=[\s/>])"
 _FORMATTING_START = re.compile(b"<" + _FORMATTING)
 _FORMATTING_END = re.compile(b"</" + _FORMATTING)
-_FIRST_TAGS = re.compile(b"(?:[^<]*+<){%d}" % MAX_TAGS)
 # Only blocks end a word: "vi<b></b>agra" reads as one. They are known by their first letters,
 # spelled out in both cases because that is twice as fast as ignoring case.
 _BREAK = re.compile(
@@ -47,14 +47,17 @@ def read_html(text: str) -> tuple[str, str]:
 
 
 def _within_limits(markup: bytes) -> bytes:
-    if len(markup) > 2 * MAX_TERMS:
-        is_gap = np.frombuffer(markup.translate(_ENDS_A_TERM), bool)
-        ends = np.flatnonzero(is_gap[1:] > is_gap[:-1])
-        if len(ends) > MAX_TERMS:
-            markup = markup[: ends[MAX_TERMS] + 1]
-    tags = markup.count(b"<")
-    if tags > MAX_TAGS and (first := _FIRST_TAGS.match(markup)):
-        markup = first[0]
-    if tags * len(markup) > MAX_COPYING:
-        markup = _FORMATTING_END.sub(b"</span", _FORMATTING_START.sub(b"<span", markup))
-    return markup
+    if len(markup) < 2 * MAX_TERMS and markup.count(b"<") * len(markup) <= MAX_COPYING:
+        return markup
+    is_gap = np.frombuffer(markup.translate(_ENDS_A_TERM), bool)
+    starts_a_tag = np.frombuffer(markup, np.uint8) == ord("<")
+    end = min(_end_at(MAX_TERMS, is_gap[1:] > is_gap[:-1]), _end_at(MAX_TAGS, starts_a_tag))
+    markup = markup[:end]
+    if np.count_nonzero(starts_a_tag) * end <= MAX_COPYING:
+        return markup
+    return _FORMATTING_END.sub(b"</span", _FORMATTING_START.sub(b"<span", markup))
+
+
+def _end_at(limit: int, marks: NDArray[np.bool_]) -> int:
+    """Return where to cut a text, so that it has no more than `limit` marks."""
+    return int(marks.nonzero()[0][limit]) if np.count_nonzero(marks) > limit else len(marks) + 1
