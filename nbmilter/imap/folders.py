@@ -67,7 +67,8 @@ _COMMON_NAMES = {
 }
 _BY_NAME = {name: role for role, names in _COMMON_NAMES.items() for name in names.split()}
 # Moving spam to "Old spam" or "Phishing samples" does not make it good mail.
-_SUSPECT = re.compile(r"(?<!not)(?<!non)(?<!no)(?:spam|junk)|phish|scam|virus|quarant")
+_SUSPECT = re.compile(r"spam|junk|phish|scam|virus|quarant")
+_DENIED = re.compile(r"(?<![a-z])no[tn]?[\W_]*(?:spam|junk)")
 
 
 def usable_folders(listing: Mapping[str, Listed], by_hand: FolderSettings) -> list[Folder]:
@@ -121,7 +122,7 @@ def _role_by_name(leaf: str, above: Role) -> Role:
     # Some servers keep every folder under INBOX. Deeper down, "Spam" may be a mailing list.
     if common and above is Role.INBOX:
         return common
-    if common not in (None, Role.ARCHIVE) or _SUSPECT.search(letters):
+    if common not in (None, Role.ARCHIVE) or _SUSPECT.search(_DENIED.sub("", leaf.lower())):
         return Role.IGNORED
     if above in (Role.INBOX, Role.OWN):
         return Role.OWN

@@ -4,6 +4,7 @@ Six lines, then the message: the protocol's name, the event, the user, the mailb
 is in now, the keywords that it has gained, and its length in bytes. Nothing is sent back.
 """
 
+import re
 from typing import Literal
 
 import msgspec
@@ -17,6 +18,7 @@ from nbmilter.mail.stamp import stamped_verdict
 from nbmilter.records import Verdict
 
 _FIELDS = ("protocol", "event", "user", "mailbox", "keywords", "length")
+_SHARED_PREFIX = re.compile(r"#?(?:public|shared|other users)[/.]", re.IGNORECASE)
 
 
 class _Heading(msgspec.Struct):
@@ -34,9 +36,7 @@ def claims_in(request: bytes, settings: ImapSettings) -> list[Claim]:
         return []
     role = Role.JUNK
     if heading.event != "junked":
-        # Sieve does not say which delimiter the server uses.
-        listed = Listed(delimiter="/" if "/" in heading.mailbox else ".")
-        role = role_of(heading.mailbox, {heading.mailbox: listed}, settings.folders)
+        role = _role_of(heading.mailbox, heading.user, settings)
     is_move = heading.event != "marked"
     opinion = opinion_of(
         role,
@@ -46,6 +46,18 @@ def claims_in(request: bytes, settings: ImapSettings) -> list[Claim]:
         new_keywords=keyword_bits(heading.keywords.split()),
     )
     return claims_on(message, heading.user, *opinion) if opinion else []
+
+
+def _role_of(mailbox: str, user: str, settings: ImapSettings) -> Role:
+    """Sieve gives only a name: not the delimiter, and not whether the folder is shared."""
+    delimiter = "/" if "/" in mailbox else "."
+    by_hand, is_shared = settings.folders, bool(_SHARED_PREFIX.match(mailbox))
+    for account in settings.accounts:
+        if account.folders and (account.user or account.username) == user:
+            by_hand = account.folders
+        elif account.folders and mailbox in account.folders.all_names():
+            is_shared = is_shared or mailbox not in account.folders.archive
+    return role_of(mailbox, {mailbox: Listed((), delimiter, is_shared)}, by_hand)
 
 
 def _parse(request: bytes) -> tuple[_Heading, bytes]:

@@ -88,10 +88,20 @@ class Review:
                 passed_through += changes.passed_through
         known = self._remembered(sightings)
         rescued = self._rescued_unseen(sightings, known, passed_through)
+        withdrawn = {
+            fingerprint
+            for fingerprint, departed in self.noted.items()
+            if self.folders[departed.folder].role is Role.LEARN_SPAM
+        }
         for sighting in sightings:
             fingerprint = sighting.message.fingerprint
             before = self.noted.get(fingerprint) or known.get(fingerprint)
-            self.noted[fingerprint] = follow(before, sighting, left_junk=fingerprint in rescued)
+            self.noted[fingerprint] = follow(
+                before,
+                sighting,
+                left_junk=fingerprint in rescued,
+                left_reports=fingerprint in withdrawn,
+            )
         # Most of it is what lay there before, so it counts as no more than it did then.
         self._survey(recreated_junk, Reason.AGREED)
 

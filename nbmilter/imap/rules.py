@@ -51,8 +51,13 @@ def opinion_of(
     return label, Reason.CORRECTED if contradicts else Reason.CONFIRMED
 
 
-def follow(before: Tracked | None, sighting: Sighting, *, left_junk: bool = False) -> Tracked:
-    """Return what to remember of a message. `left_junk` if it passed through Junk unseen."""
+def follow(
+    before: Tracked | None, sighting: Sighting, *, left_junk: bool, left_reports: bool
+) -> Tracked:
+    """Return what to remember of a message.
+
+    `left_junk` if it passed through Junk unseen; `left_reports` if it has left a learn-spam folder.
+    """
     message = sighting.message
     if before is None:
         # Flagged mail in Junk was delivered there, as far as anyone can tell.
@@ -65,8 +70,10 @@ def follow(before: Tracked | None, sighting: Sighting, *, left_junk: bool = Fals
         new_keywords = message.keywords & ~before.keywords
         message.taught, message.not_before = before.taught, before.not_before
         message.label, message.reason = before.label, before.reason
+    # Only Inbox takes a report back: reports that are done with get filed or archived.
+    is_withdrawn = left_reports and sighting.is_new and sighting.role is Role.INBOX
     if opinion := opinion_of(
-        sighting.role,
+        Role.LEARN_HAM if is_withdrawn else sighting.role,
         flagged=message.flagged,
         entered=sighting.is_new,
         was_in_junk=was_in_junk,

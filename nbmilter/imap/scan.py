@@ -64,10 +64,10 @@ class Scan:
         changes.sightings += self._describe(arrivals[-_MOST_CHANGES:], is_new=True)
         if self._folder.role is Role.JUNK:
             changes.passed_through = self._now.next_uid - first_new - len(arrivals)
-            if then:
-                left = self._store.uids(self._folder_id).difference(self._search("ALL"))
-                gone = self._store.by_uid(self._folder_id, list(left)).values()
-                changes.departed += map(_departed, gone)
+        if then and self._folder.role in (Role.JUNK, Role.LEARN_SPAM):
+            left = self._store.uids(self._folder_id).difference(self._search("ALL"))
+            gone = self._store.by_uid(self._folder_id, list(left)).values()
+            changes.departed += map(_departed, gone)
         return changes
 
     @property

@@ -11,11 +11,11 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from imapclient import IMAPClient
-from imapclient.exceptions import IMAPClientAbortError, IMAPClientError, ProtocolError
+from imapclient.exceptions import IMAPClientAbortError, IMAPClientError
 
 from nbmilter.config.imap import ImapSettings
 from nbmilter.imap.accounts import Account, read_secret
+from nbmilter.imap.client import Client
 from nbmilter.imap.failures import ImapError, Kind
 from nbmilter.imap.folders import Folder, Listed, Role, usable_folders
 from nbmilter.store.imap_state import Cursor
@@ -32,29 +32,6 @@ _MESSAGES_A_SEARCH = 50_000
 _SEARCH_OVERLAP = 1000
 # More than this is a failing disk, and no reason to pass over the mail for good.
 _MOST_UNREADABLE = 10
-
-
-class _Client(IMAPClient):  # type: ignore[misc]
-    def _create_IMAP4(self) -> Any:
-        """From Python 3.14, imaplib takes a message that was cut short for lines of protocol."""
-        connection = super()._create_IMAP4()
-        read = connection.read
-
-        def read_whole(size: int) -> Any:
-            if len(data := read(size)) < size:
-                raise connection.abort("socket error: EOF")
-            return data
-
-        connection.read = read_whole
-        return connection
-
-    def _proc_folder_list(self, folder_data: list[Any]) -> list[Any]:
-        """The library fails the whole list over one name that it cannot parse, such as `a[b`."""
-        folders = []
-        for line in folder_data:
-            with suppress(ProtocolError, ValueError):
-                folders += super()._proc_folder_list([line])
-        return folders
 
 
 class Session:
@@ -184,7 +161,7 @@ class Session:
             trust = None if entry.tls == "none" else _trust(entry.ca_file)
         try:
             with self._failing_as(Kind.CONNECT, "cannot connect", "check host, port and tls"):
-                self._client = _Client(
+                self._client = Client(
                     entry.server.host,
                     entry.server.port,
                     ssl=entry.tls == "implicit",

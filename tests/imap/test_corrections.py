@@ -2,6 +2,7 @@
 
 import pytest
 
+from nbmilter.imap.session import Session
 from nbmilter.records import Standing
 from nbmilter.store.lesson_queries import VoteFilter
 from tests.samples import ham, spam
@@ -154,6 +155,33 @@ def test_keywords_count_without_a_move(synced, alice, junk, not_junk):
     alice.mark(missed, not_junk, clear=[junk])
     synced.sync()
     assert synced.label(spam(0)) == "ham"
+
+
+def test_a_keyword_with_a_bracket_stops_nothing(synced, alice):
+    for number in range(12):
+        alice.receive("Junk", spam(number), "[todo")
+
+    synced.sync()
+
+    assert synced.counts == (12, 0)
+
+
+def test_a_change_during_a_pass_is_not_taken_for_another_messages(synced, alice, monkeypatch):
+    alice.expunge(alice.receive("INBOX", ham(9)))  # Now each UID is the next one's sequence number.
+    good, bad = (alice.receive("INBOX", stamped(it, "ham")) for it in (ham(0), spam(0)))
+    synced.sync()
+    alice.mark(good, SEEN)
+    fetch = Session.fetch
+
+    def mark_and_fetch(*arguments):
+        alice.mark(bad, "$Junk")
+        return fetch(*arguments)
+
+    monkeypatch.setattr(Session, "fetch", mark_and_fetch)
+    synced.sync()
+    synced.sync()
+
+    assert (synced.label(ham(0)), synced.label(spam(0))) == (None, "spam")
 
 
 def test_a_stale_keyword_does_not_undo_a_move(synced, alice):

@@ -6,7 +6,7 @@ import pytest
 
 from nbmilter.config.imap import FolderSettings
 from nbmilter.imap.folders import Listed, role_of
-from nbmilter.imap.forwarded import attached_messages
+from nbmilter.imap.forwarded import MAX_PARTS, attached_messages
 from nbmilter.records import Standing
 from nbmilter.store.lesson_queries import VoteFilter
 from tests.samples import ham, message, spam
@@ -34,6 +34,9 @@ def enclosing(*attachments, kind=b"mixed"):
         ("Lists.Spam", "ignored"),
         ("Phishing samples", "ignored"),
         ("Not spam", "own"),
+        ("Non-junk", "own"),
+        ("Oldspam", "ignored"),
+        ("Sales Campaigns", "own"),
         ("Archives.2024.May", "archive"),
         ("Projects.Archive", "own"),
         ("Projects.Trash", "ignored"),
@@ -160,6 +163,44 @@ def test_in_junk_the_message_itself_is_taught(synced, alice):
     synced.sync()
 
     assert (synced.label(enclosing(ham(0))), synced.label(ham(0))) == ("spam", None)
+
+
+def test_moving_a_report_back_to_inbox_takes_it_back_and_filing_it_does_not(synced, alice):
+    alice.imap.create_folder("Learn spam")
+    reports = [ham(0), enclosing(ham(1)), spam(0)]
+    places = [alice.receive("Learn spam", it) for it in reports]
+    synced.sync()
+    assert synced.counts == (3, 0)
+
+    for place, folder in zip(places, ("INBOX", "INBOX", "Archive"), strict=True):
+        alice.move(place, folder)
+    synced.sync()
+
+    assert [synced.label(it) for it in (ham(0), ham(1), spam(0))] == ["ham", "ham", "spam"]
+
+
+@pytest.mark.parametrize("kind", [b'signed; protocol="a/b"', b"alternative", b"mixed"])
+def test_a_forward_is_found_inside_a_signature_or_beside_a_footer(kind):
+    body = b"--cu\r\n%b\r\n--cu\r\n\r\nFooter\r\n--cu--\r\n" % enclosing(spam(0), spam(1))
+    wrapped = message(body, headers=b"Content-Type: multipart/%b;\r\n boundary=cu\r\n" % kind)
+
+    assert attached_messages(wrapped) == [spam(0), spam(1)]
+
+
+@pytest.mark.parametrize(
+    "odd",
+    [
+        b"Content-Type: message/rfc822\r\n\r\n" * 1000 + b"deep",
+        b"Content-Type: multipart/mixed; boundary=q\r\n\r\n--q\r\n indented\r\n--q--",
+    ],
+    ids=["deep", "broken"],
+)
+def test_what_is_attached_is_not_looked_into(odd):
+    assert attached_messages(enclosing(odd)) == [odd]
+
+
+def test_a_forward_is_read_up_to_its_limit():
+    assert len(attached_messages(enclosing(*[b"To: a"] * 2 * MAX_PARTS))) == MAX_PARTS - 1
 
 
 def test_a_bounce_is_no_forward_but_an_eml_file_is():

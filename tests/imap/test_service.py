@@ -6,6 +6,7 @@ import time
 import pytest
 from prometheus_client import REGISTRY
 
+from nbmilter.config.loading import settings_from
 from nbmilter.config.values import Address
 from nbmilter.daemon.listeners import bind
 from nbmilter.errors import StoreError
@@ -13,6 +14,7 @@ from nbmilter.imap import retry
 from nbmilter.imap.accounts import Roster
 from nbmilter.imap.failures import Kind
 from nbmilter.imap.lanes import lane_of
+from nbmilter.imap.push_protocol import claims_in
 from nbmilter.store.imap_state import read_times
 from tests.samples import ham, spam
 from tests.servers.dovecot import stamped
@@ -134,6 +136,26 @@ def test_pushed_moves_and_keywords_follow_the_same_rules(pushed):
     wait_for(lambda: learner.label(spam(9)))
     assert [learner.label(spam(n)) for n in range(4)] == ["spam", "spam", None, "spam"]
     assert [learner.label(ham(n)) for n in range(5)] == [None, None, "ham", "ham", "spam"]
+
+
+@pytest.mark.parametrize(
+    ("user", "mailbox", "labels"),
+    [
+        ("ann", "Team/Missed", []),
+        ("helpdesk", "Team/Missed", ["spam"]),
+        ("ann", "Public/Samples", []),
+        ("ann", "shared.bob.Work", []),
+        ("ann", "Publications", ["ham"]),
+    ],
+)
+def test_a_pushed_move_into_a_shared_folder_is_no_rescue(user, mailbox, labels):
+    folders = {"learn_spam": ["Team/Missed"]}
+    account = {"host": "mail", "username": "helpdesk", "password_file": "/p", "folders": folders}
+    heading = f"nbmilter-push 1\nrescued\n{user}\n{mailbox}\n\n{len(spam(0))}\n".encode()
+
+    claims = claims_in(heading + spam(0), settings_from({"imap": {"accounts": [account]}}).imap)
+
+    assert [claim.label for claim in claims] == labels
 
 
 def test_bad_reports_are_counted_and_teach_nothing(pushed, caplog):
