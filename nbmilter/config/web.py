@@ -15,8 +15,8 @@ _URL = re.compile(
 )
 _TIME_OF_DAY = re.compile(r"(?:[01]?[0-9]|2[0-3]):[0-5][0-9]")
 _ATOM = r"[\w!#$%&'*+/=?^`{|}~-]+"
-PLAIN_ADDRESS = re.compile(rf"{_ATOM}(?:\.{_ATOM})*@[\w-]+(?:\.[\w-]+)*")
-"""An address that needs no quoting, in an envelope or in a header."""
+PLAIN_ADDRESS = re.compile(rf"(?!.*=\?){_ATOM}(?:\.{_ATOM})*@[\w-]+(?:\.[\w-]+)*")
+"""An address that needs no quoting, in an envelope or in a header, where `=?` starts a code."""
 
 
 class WebSettings(Section, frozen=True):

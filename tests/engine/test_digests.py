@@ -240,6 +240,12 @@ def test_postmap_can_be_the_command_and_only_single_addresses_count(tmp_path):
         readers_of(digest, asked)
 
 
+def test_an_address_that_would_be_read_as_an_encoded_word_has_no_reader():
+    digest = settings_from({"digest": {"mailboxes_command": ["cat"]}}).digest
+
+    assert readers_of(digest, ["=?utf-8?q?a=0ab?=@x.test", ALICE]) == {ALICE: ALICE}
+
+
 def test_markup_and_addresses_in_mail_stay_text(office, next_hop):
     hold(office.database, message_full_of_markup())
     office.hold("=?utf-8?q?See_http://evil.example=0D=0ABcc:_www.evil.example?=", ALICE)

@@ -119,3 +119,9 @@ def test_an_alias_is_closed_to_old_links_as_soon_as_it_is_taken_away(page, now_l
     page.settings.digest.mailboxes_file.write_text(f"{ALICE}\n{now_listed}")
 
     assert "Nothing is held for you" in alice.get(link).text
+
+
+def test_mail_for_an_alias_is_shown_before_any_digest_has_listed_it(page):
+    hold(page.database, samples.message(subject="For sales"), ["sales@example.test"])
+
+    assert page.visitor().get(link_for(page, ALICE)).texts(".lead a") == ["For sales"]

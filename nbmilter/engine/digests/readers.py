@@ -29,8 +29,13 @@ def readers_of(settings: DigestSettings, mailboxes: Sequence[str]) -> dict[str, 
 
 def mailboxes_of(settings: DigestSettings, database: Database, reader: str) -> list[str]:
     """Name what a link opens. The map is asked anew, so an alias that has moved is closed."""
-    candidates = sorted({reader, *Announcements(database).mailboxes_read_by(reader)})
-    return [mailbox for mailbox, its in readers_of(settings, candidates).items() if its == reader]
+    if settings.mailboxes_file:
+        readers = _read_file(settings.mailboxes_file)
+    else:
+        # A command cannot be asked for a reader's aliases, so we go by their digests.
+        listed = Announcements(database).mailboxes_read_by(reader)
+        readers = readers_of(settings, sorted({reader, *listed}))
+    return [mailbox for mailbox, its in readers.items() if its == reader]
 
 
 def _read_file(path: Path) -> dict[str, str]:
