@@ -1,6 +1,7 @@
 """Commands on the stored state as a whole: `erase`, `export`, `import`, `move-to-postgres`."""
 
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -18,12 +19,12 @@ from nbmilter.engine.exchange import export_ledger, import_ledger
 from nbmilter.engine.status import read_status
 from nbmilter.errors import InputError, SettingsError
 from nbmilter.files import daemon_is_running
-from nbmilter.mail.addresses import header_addresses
 from nbmilter.store.sqlite import Sqlite
 from nbmilter.store.transfer import transfer
 from nbmilter.text import counted
 
 _FILE = click.Path(dir_okay=False, allow_dash=True, path_type=Path)
+_ADDRESS = re.compile(r'(?:"[^"]+"|[^\s<>,"@]+)@[^\s<>,@]+')
 
 
 @click.command()
@@ -36,7 +37,7 @@ def erase(context: Context, address: str | None, user: str | None, as_json: bool
     person = address or user
     if not person or (address and user):
         raise click.UsageError("give one of --address and --user")
-    if address and header_addresses(address) != [address.lower()]:
+    if address and not _ADDRESS.fullmatch(address):
         raise click.BadParameter("expected name@domain, and nothing else", param_hint="--address")
     erased = erasure.erase(context.settings, context.trainer, person, by_address=bool(address))
     context.record("erase")

@@ -7,8 +7,8 @@ from nbmilter.text import printable
 
 _QUOTED_OR_COMMENT = re.compile(r'"(?>[^"\\]|\\.)*+"|\([^()]*+\)')
 _ADDRESS = re.compile(r"(?<![^\s<>,;:])[^\s<>,;:@]++@[^\s<>,;:@]++")
-_PLAIN_PATH = re.compile(rb"<(?!@)([^\s(<>]*+)>")
-_PATH_TOKEN = re.compile(rb'"(?>[^"\\]|\\.)*+"?|\\.|\([^)]*+\)?|\s*+[@.]\s*+|\s++|.', re.DOTALL)
+_PLAIN_PATH = re.compile(rb"<(?!@)([^\s(<>,;]*+)>")
+_PATH_TOKEN = re.compile(rb'"(?>[^"\\]|\\.)*+"?|\\.|\s*+[@.]\s*+|\s++|.', re.DOTALL)
 _SOURCE_ROUTE = re.compile(rb"^@[^:]*:")
 
 
@@ -21,14 +21,20 @@ def bare_address(path: bytes) -> bytes:
     if plain := _PLAIN_PATH.fullmatch(path):
         return plain[1]
     kept: list[bytes] = []
+    open_comments = 0
     for token in _PATH_TOKEN.findall(path):
-        if token == b">":
+        if open_comments or token == b"(":
+            open_comments += (token == b"(") - (token == b")")
+        elif token == b">":
             break
-        if token == b"<":
+        elif token == b"<":
             kept.clear()
-        elif not token.startswith(b"("):
+        else:
             kept.append(token.strip() or token)
-    return _SOURCE_ROUTE.sub(b"", b"".join(kept).strip())
+    address = b"".join(kept).strip(b" \t,")
+    if address.endswith(b";"):  # A group of one.
+        address = address.split(b":", 1)[-1].strip(b" \t;")
+    return _SOURCE_ROUTE.sub(b"", address)
 
 
 def header_addresses(value: str) -> list[str]:

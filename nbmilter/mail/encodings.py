@@ -3,7 +3,6 @@
 import binascii
 import codecs
 import re
-from collections.abc import Callable
 from functools import lru_cache
 
 import webencodings
@@ -23,16 +22,23 @@ _MAIL_CODECS = {
     "iso-2022-jp": "iso2022_jp_ext",
     "iso-2022-kr": "iso2022_kr",
     "latin-1": "cp1252",
+    "unicode-1-1-utf-7": "utf-7",
+    "utf-7": "utf-7",
 }
 _CHARSET = re.compile(r"""(?:charset\s?=\s?["']?|=\?)([\w.:-]{1,40})""", re.IGNORECASE)
-_WORD = r"=\?([^?\s*]{1,40}+)[^?\s]{0,20}+\?([BbQq])\?([^?]*+)\?="
+_WORD = r"=\?([^?\s*]{1,40}+)[^?\s]{0,20}+\?([BbQq])\?((?>[^?]++|(?<!=)\?(?!=))*+)\?="
 _ENCODED_WORD = re.compile(_WORD)
 _ADJOINING_WORDS = re.compile(rf"{_WORD}(?>\s*+{_WORD})*+")
-_PADDING = re.compile(rb"==?\n")
+_PADDING = re.compile(rb"==?")
 
 
 def decode_text(data: bytes, charset: str) -> str:
-    return _decoder_for(charset)(data, "replace")[0]
+    codec = _codec_for(charset)
+    if codec.name.startswith("utf-16") and b"\0" not in data:
+        codec = _codec_for("latin1")  # Of all false labels, only this one would garble ASCII.
+    text = codec.decode(data, "replace")[0]
+    # UTF-7 can spell half a surrogate pair, which nothing could store.
+    return text.encode(errors="replace").decode() if codec.name == "utf-7" else text
 
 
 def named_charset(text: str) -> str:
@@ -69,12 +75,12 @@ def _decode_run(data: bytes) -> bytes:
 
 
 @lru_cache(maxsize=256)
-def _decoder_for(charset: str) -> Callable[[bytes, str], tuple[str, int]]:
+def _codec_for(charset: str) -> codecs.CodecInfo:
     """Read labels as browsers do: iso-8859-1, for one, means Windows-1252."""
     if charset in _MAIL_CODECS:
-        return codecs.getdecoder(_MAIL_CODECS[charset])
+        return codecs.lookup(_MAIL_CODECS[charset])
     encoding = webencodings.lookup(charset)
     if encoding is None or encoding.name == "replacement":
         encoding = webencodings.UTF8
-    decode: Callable[[bytes, str], tuple[str, int]] = encoding.codec_info.decode
-    return decode
+    codec: codecs.CodecInfo = encoding.codec_info
+    return codec

@@ -13,6 +13,8 @@ from nbmilter.mail.body import MAX_TEXT_CHARS, read_body
 from nbmilter.mail.headers import read_headers
 from nbmilter.mail.mime import Mime
 
+SHORTEST_LETTER_CHARS = 100
+
 
 class Extract(msgspec.Struct, omit_defaults=True):
     """Stored for ever, so every field has a default and none may change its meaning."""
@@ -38,7 +40,11 @@ class Extract(msgspec.Struct, omit_defaults=True):
 def extract_message(raw: bytes) -> Extract:
     mime = Mime(raw)
     headers = read_headers(mime.headers)
-    body = read_body(mime.texts)
+    shown = mime.texts(shown=True)
+    body = read_body(shown)
+    # Attachments are a cheap place for padding, but under a bare note they are the message.
+    if len(body.text) < SHORTEST_LETTER_CHARS and (attached := mime.texts(shown=False)):
+        body = read_body(shown + attached)
     return Extract(
         subject=headers.subject,
         sender=headers.sender,

@@ -5,76 +5,80 @@ screens of one size and show them on another.
 """
 
 import re
-from typing import NamedTuple
+from functools import lru_cache
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 MAX_HIDDEN_ELEMENTS = 300
 MAX_HIDDEN_DEPTH = 8
+MAX_STYLE_CHARS = 1000
 
-_WHITE = rb"(?:white|#?f[a-f]f[a-f]f[a-f]|#fff|rgb\(255, ?255, ?255\))(?!\w)"
-_TINY = rb"(?:0(?:\.0{1,3})?[a-z%]{0,3}|[012](?:\.\d{1,3})?p[xt])(?![\w.])"
-_BACKDROP = re.compile(rb"b(?:gcolor|ackground(?:-color|-image)?)\s*+[:=][\s\"']*+(?!%b)" % _WHITE)
-
-
-class _Trick(NamedTuple):
-    """One way to hide an element."""
-
-    name: str
-    """Of a property, or of an attribute."""
-    pattern: re.Pattern[bytes]
-    """Matches the name with a value that hides, in lower case."""
-    selector: str
-    overriders: str = ""
-    """Selects the inner elements that may set the property again, and show text after all."""
-    is_style: bool = True
-
-
-def _style(name: str, value: bytes, overriders: str = "") -> _Trick:
-    # The name comes before the look behind it, because a literal start is fast to look for.
-    pattern = rb"%b(?<![\w-]%b)\s*+[:=][\s\"']*+%b" % (name.encode(), name.encode(), value)
-    return _Trick(name, re.compile(pattern), f'[style*="{name}" i]', overriders)
-
-
-_TRICKS = (
-    _style("display", b"none")._replace(selector='[style*="display" i][style*="none" i]'),
-    _style("visibility", b"hidden", '[style*="visible" i]'),
-    _style("opacity", rb"0(?![.\d]{0,3}[1-9])"),
-    _Trick("hidden", re.compile(rb"hidden(?<![^\s\"']hidden)[\s=>]"), "[hidden]", is_style=False),
-    _style(
-        "font-size", _TINY, '[style*="font-size" i], [style*="font:" i], [size], [class], table'
-    ),
+_WHITE = r"(?:white|#?f[a-f]f[a-f]f[a-f]|#fff|rgb\(255, ?255, ?255\))(?!\w)"
+_TINY = r"(?:0(?:\.0{1,3})?(?:p[xt]|r?em|%)?|[012](?:\.\d{1,3})?p[xt])(?![\w.])"
+_BACKDROP = re.compile(
+    rf"b(?:gcolor|ackground(?:-color|-image)?)\s*+[:=][\s\"']*+(?!{_WHITE})".encode()
 )
-_WHITE_TEXT = _style("color", _WHITE, '[style*="color" i], [color], [bgcolor]')
-_WHITE_TRICKS = (_WHITE_TEXT, _WHITE_TEXT._replace(selector="[color]", is_style=False))
+_DECLARATION = re.compile(r"""([^:;]*+):?((?>[^;"'(]++|"[^"]*+"?|'[^']*+'?|\([^)]*+\)?)*+);?""")
+
+
+class _Trick:
+    """One way to hide an element: a property or an attribute, and the values of it that hide.
+
+    `overriders` selects the inner elements that may set it again, and show text after all.
+    """
+
+    def __init__(self, name: str, values: str, selector: str = "", overriders: str = "") -> None:
+        self.name = name
+        self.is_hiding = re.compile(values).fullmatch
+        # The name comes before the look behind it, because a literal start is fast to look for.
+        self.hint = re.compile(rf"{name}(?<![\w-]{name})\s*+[:=]?[\s\"']*+{values}".encode())
+        self.selector = selector or f'[style*="{name}" i]'
+        self.is_style = self.selector.startswith("[style")
+        self.is_inherited = bool(overriders)
+        if overriders:
+            # Stopping each search at the next candidate keeps the searches from overlapping.
+            self.selector += f":not(:has(:is({self.selector}, {overriders})))"
+
+
+_SIZES = '[style*="font:" i], [size], [class], table'
+_COLOURS = '[style*="color" i], [color], [bgcolor], a[href]'
+_TRICKS = (
+    _Trick("display", "none", '[style*="display" i][style*="none" i]'),
+    _Trick("visibility", "hidden", overriders='[style*="visible" i]'),
+    _Trick("opacity", r"0(?:\.0++|\.000\d++)?%?(?![.\d])"),
+    _Trick("hidden", r"[\w-]*+", '[hidden]:not([style*="display" i])'),
+    _Trick("font-size", _TINY, overriders=_SIZES),
+)
+_WHITE_TRICKS = (
+    _Trick("color", _WHITE, overriders=_COLOURS),
+    _Trick("color", _WHITE, 'font[color]:not([style*="color" i])', _COLOURS),
+)
 
 
 def take_hidden(tree: LexborHTMLParser, markup: bytes) -> list[str]:
     """Detach the hidden elements from the tree that `markup` gave, and return their texts."""
     lowered = markup.lower()
-    tricks = [trick for trick in _TRICKS if trick.pattern.search(lowered)]
-    if _WHITE_TEXT.pattern.search(lowered) and not _BACKDROP.search(lowered):
+    tricks = [trick for trick in _TRICKS if trick.hint.search(lowered)]
+    if _WHITE_TRICKS[0].hint.search(lowered) and not _BACKDROP.search(lowered):
         tricks += _WHITE_TRICKS
-    return [text for trick in tricks for text in _take(tree, trick)]
-
-
-def _take(tree: LexborHTMLParser, trick: _Trick) -> list[str]:
-    if not trick.overriders:
-        return _detach(tree.css(trick.selector), trick)
-    texts: list[str] = []
-    # An overrider that is itself hidden goes in one round, and its parent in the next. Stopping
-    # each search at the next candidate keeps the searches from overlapping.
-    selector = f"{trick.selector}:not(:has(:is({trick.selector}, {trick.overriders})))"
-    for _ in range(MAX_HIDDEN_DEPTH):
-        taken = _detach(tree.css(selector), trick)
-        if not taken:
-            break
-        texts += taken
+    texts = []
+    for trick in tricks:
+        # An overrider that is itself hidden goes in one round, and its parent in the next.
+        for _ in range(MAX_HIDDEN_DEPTH if trick.is_inherited else 1):
+            if not (taken := _detach(tree.css(trick.selector), trick)):
+                break
+            texts += taken
     return texts
 
 
 def _detach(candidates: list[LexborNode], trick: _Trick) -> list[str]:
-    hiding = [element for element in candidates if _hides(element, trick)]
+    attribute = "style" if trick.is_style else trick.name
+    hiding = [
+        element
+        for element in candidates
+        if len(setting := element.attrs[attribute] or "") <= MAX_STYLE_CHARS
+        and _hides(setting, trick)
+    ]
     texts = []
     # Innermost first, so that no text is taken twice.
     for element in reversed(hiding[:MAX_HIDDEN_ELEMENTS]):
@@ -84,14 +88,16 @@ def _detach(candidates: list[LexborNode], trick: _Trick) -> list[str]:
     return texts[::-1]
 
 
-def _hides(element: LexborNode, trick: _Trick) -> bool:
+@lru_cache(maxsize=256)
+def _hides(setting: str, trick: _Trick) -> bool:
+    setting = setting.lower()
     if not trick.is_style:
-        setting = f"{trick.name}={element.attrs[trick.name]}"
-        return bool(trick.pattern.match(setting.encode().lower()))
-    style = (element.attrs["style"] or "").encode().lower()
-    if not trick.pattern.search(style):
+        return bool(trick.is_hiding(setting.strip()))
+    # A comment or an escape could disguise a later declaration.
+    if not trick.hint.search(setting.encode()) or "/*" in setting or "\\" in setting:
         return False
-    name = trick.name.encode()
-    rivals = [it.lstrip() for it in style.split(b";") if it.partition(b":")[0].strip() == name]
-    winner = max(reversed(rivals), key=lambda it: b"important" in it, default=b"")
-    return bool(trick.pattern.match(winner))
+    names = trick.name, trick.name.partition("-")[0]  # "font" also sets "font-size".
+    rivals = [value for name, value in _DECLARATION.findall(setting) if name.strip() in names]
+    winner = max(reversed(rivals), key=lambda value: "!" in value, default="")
+    value, _, priority = winner.partition("!")
+    return priority.strip() in ("", "important") and bool(trick.is_hiding(value.strip()))

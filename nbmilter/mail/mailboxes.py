@@ -75,6 +75,8 @@ def _walk(directory: str, besides: Collection[_FileId]) -> Iterator[Source]:
     # A Maildir's dot-folders are other folders, such as .Junk under an Inbox; tmp is unfinished.
     folders = [entry for entry in entries if entry.name in ("cur", "new") and entry.is_dir()]
     is_maildir = any(entry.name == "cur" for entry in folders)
+    if {"Messages", "Attachments"} <= {entry.name for entry in entries}:  # Apple Mail's layout.
+        entries = [entry for entry in entries if entry.name != "Attachments"]
     for entry in folders if is_maildir else entries:
         if _BOOKKEEPING.fullmatch(entry.name) or _DELETED_IN_MAILDIR.search(entry.name):
             continue

@@ -65,6 +65,10 @@ def test_the_named_languages_are_stemmed_and_stopped():
     assert stems("我的发票", ["zh"]) == ["发", "票"]
 
 
+def test_only_the_start_of_an_endless_run_is_read():
+    assert len(stems("票" * 10_000)) == 2000
+
+
 def test_dates_and_blobs_are_not_words():
     assert stems(f"Monday 3rd March 2024 a8f3k29dk3l0x7 {'x' * 32_000} mp3") == ["mp3"]
 

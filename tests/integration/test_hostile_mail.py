@@ -35,6 +35,10 @@ HOSTILE = {
         b"<select><selectedcontent></selectedcontent><option selected><object>" * 40 + b"x"
     ),
     "a header name of 1 MB": lambda: message(headers=b"a" * 1_050_000 + b": x\r\n"),
+    "encoded words without an end": lambda: message(
+        b"--0\r\nContent-Type: a/b; name=" + b" =?a?q?x?=x" * 99 + b"?=x" * 300_000 + b"\r\n",
+        headers=multipart(0),
+    ),
     "one word": lambda: html(b"&#x41;" * 500_000),
 }
 

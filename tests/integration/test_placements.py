@@ -123,7 +123,8 @@ def test_each_recipient_gets_their_own_outcome(postfix, site):
 
 
 @pytest.mark.parametrize(
-    "form", ["@relay.example:{}@{}", "Al <{}@{}>", " {} @ {} ", "{}(home)@{}(x)"]
+    "form",
+    ["@relay.example:{}@{}", "Al <{}@{}>", " {} @ {} ", "{}(a(b\\))c)@{}(x)", "g:{}@{};", "{}@{},"],
 )
 def test_any_form_of_address_that_postfix_takes_is_held_and_released_once(postfix, site, form):
     sender = form.format("sender", "example.net")

@@ -1,6 +1,7 @@
 import pytest
 
 from nbmilter.mail.identity import message_identity
+from nbmilter.mail.wire import MOST_FIELDS_READ, raw_values
 
 SENT = (
     b"From: a@x\r\nSubject : one\r\n two\r\nMessage-ID: <1@x>\r\nBcc: c@x\r\n\r\n"
@@ -33,3 +34,10 @@ def test_every_byte_of_a_long_attachment_counts_but_not_its_line_ends():
 @pytest.mark.parametrize(("old", "new"), [(b"here", b"there"), (b"two", b"2"), (b"<1@", b"<2@")])
 def test_a_borrowed_message_id_does_not_make_it_the_same_message(old, new):
     assert message_identity(SENT.replace(old, new)) != message_identity(SENT)
+
+
+def test_a_flood_of_headers_is_read_only_so_far():
+    flood = b"From: a\n" * MOST_FIELDS_READ
+
+    assert message_identity(flood + b"From: b\n\nText") == message_identity(flood + b"\nText")
+    assert len(raw_values(flood * 2, "From")) == MOST_FIELDS_READ

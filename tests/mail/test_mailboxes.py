@@ -51,6 +51,14 @@ def test_a_directory_is_read_in_order_without_its_clutter(tmp_path):
     assert contents(tmp_path) == [b"To: 1\n", b"To: 2\n", b"To: 3\n"]
 
 
+def test_apple_mails_copies_of_attachments_are_passed_over(tmp_path):
+    for name, content in {"Messages/1.emlx": b"6\nTo: b\n", "Attachments/a.pdf": b"%PDF-"}.items():
+        (tmp_path / name).parent.mkdir()
+        (tmp_path / name).write_bytes(content)
+
+    assert contents(tmp_path) == [b"To: b\n"]
+
+
 def test_what_is_not_mail_is_named(tmp_path):
     (tmp_path / "mbox.gz").write_bytes(gzip.compress(SEPARATOR))
 

@@ -3,7 +3,7 @@ import base64
 import pytest
 from fast_mail_parser import parse_email_tree
 
-from nbmilter.mail import mime
+from nbmilter.mail import mime_tree
 from nbmilter.mail.extract import extract_message
 
 PLAIN = b"Content-Type: text/plain\n\n"
@@ -18,6 +18,19 @@ def multipart(*parts, kind=b"mixed", boundary=b"b"):
         body,
         boundary,
     )
+
+
+@pytest.fixture
+def parsed(monkeypatch):
+    """What the parser has been given."""
+    given = []
+
+    def parse(data, mode):
+        given.append(data)
+        return parse_email_tree(data, mode=mode)
+
+    monkeypatch.setattr(mime_tree, "parse_email_tree", parse)
+    return given
 
 
 def test_nested_and_attached_messages_are_read():
@@ -120,6 +133,7 @@ def test_an_encoded_page_may_name_its_own_charset():
     [
         "Win=?UTF8?Q?_=24?=5 now",
         "=?utf-8?B?V2luICQ1IG5vdw?=",
+        "=?utf-7?q?Win_+ACQ-5_now?=",
         "=?utf-8?q?Win_?==?utf-8?q?$5_now?=",
         "=?no-such?q?Win_$5?= =?no-such?q?_now?=",
     ],
@@ -146,11 +160,42 @@ def test_base64_is_read_past_a_padded_line(name):
 @pytest.mark.parametrize(
     "header", [b"Content-Disposition: Attachment; filename=a.txt", b"Content-Type: text/calendar"]
 )
-def test_an_attached_text_is_read_only_if_there_is_no_other(header):
-    attached = header + b"\n\nmeeting notes"
+def test_an_attached_text_is_read_only_under_a_bare_note(header):
+    attached = header + b"\n\nthe file"
 
-    assert extract_message(multipart(attached, PLAIN + b"cheap pills")).text == "cheap pills"
-    assert extract_message(multipart(attached, PLAIN)).text == "meeting notes"
+    assert "the file" not in extract_message(multipart(attached, PLAIN + b"a letter " * 20)).text
+    assert extract_message(multipart(attached, PLAIN + b"See")).text == "See\nthe file"
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        b"Masked-Encoding: base64",
+        b'Content-Type: text/plain; x="charset=utf-16"; charset=us-ascii',
+        b"Content-Type: text/plain; charset=utf-7",
+    ],
+)
+def test_a_false_label_leaves_the_text_readable(labels):
+    extract = extract_message(multipart(labels + b"\n\ncheap\npills\n+2AA-"))
+
+    assert extract.text.encode().startswith(b"cheap\npills")
+
+
+def test_the_parser_sees_no_encoded_word_and_the_extract_no_mask(parsed):
+    text = "対応可能人数\nContent-transfer-encoding: =?"
+    part = b"Content-Type: text/=?; charset=iso-2022-jp; name==?utf-8?q?what?.exe?=\n\n"
+
+    extract = extract_message(multipart(part + text.encode("iso-2022-jp")))
+
+    assert [b"=?" in data for data in parsed] == [False]
+    assert (extract.text, extract.filenames) == (text, ["what?.exe"])
+    assert extract.parts[1] == "text/=? iso-2022-jp"
+
+
+def test_a_footer_without_spaces_stays_as_it_is_after_base64():
+    footer = b"_" * 60 + b"\nhttps://lists.example/info"
+
+    assert extract_message(BASE64 + b"Y2hlYXA=\n" + footer).text == f"cheap{footer.decode()}"
 
 
 @pytest.mark.parametrize("encode", [base64.b64encode, base64.encodebytes])
@@ -166,21 +211,13 @@ def test_an_inline_image_does_not_use_up_the_limit(encode):
     "level",
     [
         b"Content-Type: message/rfc822\nX-Level: %d %d\n\n",
-        b"Content-Type: =?utf-8?q?message/rfc=3822?=\nX-Level: %d %d\n\n",
         b"Content-Type: multipart/digest; boundary=b%dx\n\n--b%dx\n\n",
     ],
 )
-def test_the_parser_gets_little_of_what_lies_in_many_attached_messages(level, monkeypatch):
-    sizes = []
-
-    def parse(data, mode):
-        sizes.append(len(data))
-        return parse_email_tree(data, mode=mode)
-
-    monkeypatch.setattr(mime, "parse_email_tree", parse)
+def test_the_parser_gets_little_of_what_lies_in_many_attached_messages(level, parsed):
     extract_message(b"".join(level % (n, n) for n in range(50)) + b"a b-\n" * 200_000)
 
-    assert 0 < max(sizes) < 2 * mime.MAX_PART_BYTES
+    assert max(map(len, parsed)) < 2 * mime_tree.MAX_BYTES_COPIED_FREELY
 
 
 @pytest.mark.parametrize("charset", ["no-such", "hex", "idna", "iso-2022-kr", "x-user-defined"])
