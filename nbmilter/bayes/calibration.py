@@ -32,7 +32,7 @@ def spam_line(census: Census, ham_surprise: float) -> float:
 
 def _for_imbalance(log_ratio: float) -> float:
     """What is new drifts towards the class with more lessons, markedly so when it has far more."""
-    return 0.5 * max(log_ratio - 2, 0) - max(-log_ratio - 0.6, 0)
+    return 0.5 * max(log_ratio - 2, 0) - 1.05 * max(-log_ratio - 0.6, 0)
 
 
 def _for_narrow_ham(ham: int, surprise: float) -> float:
