@@ -3,12 +3,15 @@
 import random
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from selectors import EVENT_READ, DefaultSelector
 
 from tests.servers.client import SmtpClient
-from tests.servers.milter_client import MilterClient
+from tests.servers.milter_client import MilterClient, packet
 
 # The history is written twice a second, and its cost belongs to the messages.
 _SETTLE_SECONDS = 0.7
+_CONTINUE = packet(b"c")
 
 
 def cpu_seconds(processes):
@@ -40,13 +43,43 @@ def prepare_for_milter(port, messages):
         return [client.prepare(message) for message in messages]
 
 
-def through_milter(port, prepared, a_connection=1):
+def through_milter(port, prepared):
     """Postfix opens a connection for each SMTP session, and most sessions carry one message."""
-    for start in range(0, len(prepared), a_connection):
+    for writes in prepared:
         with MilterClient(port) as client:
-            for writes in prepared[start : start + a_connection]:
-                verdict = client.play(writes)[-1][0]
-                assert verdict in b"ac", verdict
+            verdict = client.play(writes)[-1][0]
+            assert verdict in b"ac", verdict
+
+
+def flood(port, prepared, connections=32):
+    """Keep the milter busy from one thread, which leaves it more of the cores than many would."""
+
+    def talk(client, some):
+        unsent = b""
+        for *questions, last in some:
+            for question in questions:
+                client.socket.sendall(unsent + question)
+                unsent = answer = b""
+                while not answer.endswith(_CONTINUE):
+                    yield
+                    more = client.socket.recv(4096)
+                    assert more, "the milter closed the connection"
+                    answer += more
+            unsent = last
+        selector.unregister(client.socket)
+        yield
+
+    with ExitStack() as stack, DefaultSelector() as selector:
+        for start in range(connections):
+            client = stack.enter_context(MilterClient(port))
+            talking = talk(client, prepared[start::connections])
+            selector.register(client.socket, EVENT_READ, talking)
+            next(talking)
+        while selector.get_map():
+            ready = selector.select(timeout=60)
+            assert ready, "the milter does not let the mail continue"
+            for key, _ in ready:
+                next(key.data)
 
 
 def through_proxy(port, messages):

@@ -112,20 +112,15 @@ class Bench:
             work = f"`{command}`, {len(files):,} messages, wall time"
             row(work, f"{ours:.2f} s", f"bogofilter {peer:.2f} s", f"{peer / ours:.1f}x")
 
-    def _peak(self, site):
-        port = site.port("milter")
-        prepared = load.prepare_for_milter(port, self.unseen)
-        send = partial(load.through_milter, port, a_connection=50)
-        seconds = [
-            load.wall_of(partial(load.in_parallel, send, prepared, 8)) for _ in range(ROUNDS)
-        ]
-        return len(prepared) / statistics.median(seconds), prepared
-
     def load(self):
-        with self.serving(self.corpus[: -self.sizes.messages], workers=1) as site:
-            alone, _ = self._peak(site)
-            site.reload(workers=2)
-            peak, prepared = self._peak(site)
+        lessons = self.corpus[: -self.sizes.messages]
+        with self.serving(lessons, workers=1) as single, self.serving(lessons, workers=2) as site:
+            prepared = load.prepare_for_milter(site.port("milter"), self.unseen)
+            rates = {single: [], site: []}
+            for each in [single, site] * 3 * ROUNDS:
+                seconds = load.wall_of(partial(load.flood, each.port("milter"), prepared))
+                rates[each].append(len(prepared) / seconds)
+            alone, peak = map(statistics.median, rates.values())
             ratio = f"{peak / alone:.2f}x"
             row("Two workers, messages a second", f"{peak:,.0f}", f"one worker {alone:,.0f}", ratio)
             with _lessons_arriving(site, self.corpus[-self.sizes.messages :]):
