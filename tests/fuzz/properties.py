@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from nbmilter.bayes.model import make_model
 from nbmilter.errors import PeerError
+from nbmilter.imap.forwarded import attached_messages
 from nbmilter.mail.addresses import header_addresses
 from nbmilter.mail.authentication import trusted_results
 from nbmilter.mail.extract import extract_message, pack, unpack
@@ -83,7 +84,16 @@ def extraction(data):
     trusted_results(extract.authentication, ["mx"])
 
 
-PROPERTIES = (smtp_arguments, smtp_data, milter_packets, stamping, extraction)
+def pages(data):
+    extraction(b"Content-Type: text/html\n\n" + data)
+
+
+def forwards(data):
+    wrapped = b"Content-Type: multipart/mixed; boundary=b\n\n--b\n" + data
+    assert sum(map(len, attached_messages(wrapped))) <= len(data)
+
+
+PROPERTIES = (smtp_arguments, smtp_data, milter_packets, stamping, extraction, pages, forwards)
 
 # Pieces that random bytes would take long to stumble on.
 FRAGMENTS = [
@@ -119,5 +129,6 @@ FRAGMENTS = [
     *(b"Content-Type: multipart/mixed; boundary=b\n", b"Content-Type: text/html; charset=utf-16\n"),
     *(b"Content-Type: message/rfc822\n", b"Content-Transfer-Encoding: base64\n", b"\n--b\n"),
     *(b"=?utf-8?b?", b"?=", b"<p hidden>", b"&#xD800;", b"http://", b"%ff"),
+    *(b"=?utf-7?q?", b"+2AA-", b"<b style=", b"display:none", b"font-size:0", b"color:#fff", b";"),
     b"Authentication-Results: mx; dkim=pass header.d=",
 ]
