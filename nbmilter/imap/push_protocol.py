@@ -55,8 +55,8 @@ def _role_of(mailbox: str, user: str, settings: ImapSettings) -> Role:
     for account in settings.accounts:
         if account.folders and (account.user or account.username) == user:
             by_hand = account.folders
-        elif account.folders and mailbox in account.folders.all_names():
-            is_shared = is_shared or mailbox not in account.folders.archive
+        elif theirs := account.folders:
+            is_shared = is_shared or mailbox in (*theirs.learn_spam, *theirs.learn_ham)
     return role_of(mailbox, {mailbox: Listed((), delimiter, is_shared)}, by_hand)
 
 

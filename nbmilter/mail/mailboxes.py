@@ -38,7 +38,7 @@ def find_sources(paths: Iterable[str], besides: Iterable[str] = ()) -> Iterator[
         if path != "-" and not os.path.exists(path):  # noqa: PTH110 (pathlib would tidy the name)
             raise InputError(f"{path}: no such file or directory")
         if path != "-" and os.path.isfile(path):  # noqa: PTH113
-            _opens_as_mbox(path)
+            _opens_as_mbox(path)  # Refuses an archive.
     return _sources(paths, {_id_of(it.stat()) for it in map(Path, besides) if it.exists()})
 
 

@@ -48,11 +48,10 @@ class Mime:
         self.headers = head.decode()
         """The kept fields, still folded and encoded."""
         root = parse_tree(head, content, self.defects)
-        leaves = self._read(root)
+        self._leaves = self._read(root)
         is_hollow = len(self.parts) == 1 and root.content_type.startswith("multipart")
-        if is_hollow or (not leaves and "broken-structure" in self.defects):
-            leaves = self._read_without_boundary(content)
-        self._leaves = leaves
+        if is_hollow or (not self._leaves and "broken-structure" in self.defects):
+            self._leaves = self._read_without_boundary(content)
 
     def texts(self, *, shown: bool) -> list[Text]:
         """Decode the parts that a mail reader shows, or those that it offers as attachments."""
