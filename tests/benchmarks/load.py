@@ -53,10 +53,12 @@ def through_milter(port, prepared):
 
 def flood(port, prepared, connections=32):
     """Keep the milter busy from one thread, which leaves it more of the cores than many would."""
+    # One queue for all, because the workers seldom get equal shares of the connections.
+    waiting = iter(prepared)
 
-    def talk(client, some):
+    def talk(client):
         unsent = b""
-        for *questions, last in some:
+        for *questions, last in waiting:
             for question in questions:
                 client.socket.sendall(unsent + question)
                 unsent = answer = b""
@@ -70,9 +72,9 @@ def flood(port, prepared, connections=32):
         yield
 
     with ExitStack() as stack, DefaultSelector() as selector:
-        for start in range(connections):
+        for _ in range(connections):
             client = stack.enter_context(MilterClient(port))
-            talking = talk(client, prepared[start::connections])
+            talking = talk(client)
             selector.register(client.socket, EVENT_READ, talking)
             next(talking)
         while selector.get_map():
