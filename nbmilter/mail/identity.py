@@ -21,17 +21,8 @@ def message_identity(message: bytes) -> bytes:
     named = [it[1].lower() + b":" + it[2].translate(None, _UNSTABLE_BYTES) for it in fields]
     digest = hashlib.sha256(b"\x01".join(sorted(named)) + b"\x02")
     for start in range(body_start, len(message), _SLICE_BYTES):
-        digest.update(_stable(message[start : start + _SLICE_BYTES]))
+        digest.update(message[start : start + _SLICE_BYTES].translate(None, _UNSTABLE_BYTES))
     return digest.digest()[:_DIGEST_BYTES]
-
-
-def _stable(data: bytes) -> bytes:
-    if b" " in data:
-        return data.translate(None, _UNSTABLE_BYTES)
-    # Attachments have few such bytes, and skipping from each to the next is twice as fast.
-    for byte in _UNSTABLE_BYTES:
-        data = data.replace(bytes([byte]), b"")
-    return data
 
 
 def row_identity(text: str, occurrence: int) -> bytes:

@@ -10,15 +10,11 @@ MOST_FIELDS_READ = 5000
 
 def to_crlf(data: bytes) -> bytes:
     """Turn every bare CR and bare LF into CRLF."""
-    # Searching for one byte is several times faster than searching for two.
-    if b"\r" not in data:
-        return data.replace(b"\n", CRLF)
-    if data.replace(b"\r", b"").replace(b"\n", CRLF) == data:
-        return data
-    return data.replace(CRLF, b"\n").replace(b"\r", b"\n").replace(b"\n", CRLF)
+    return to_lf(data).replace(b"\r", b"\n").replace(b"\n", CRLF)
 
 
 def to_lf(data: bytes) -> bytes:
+    # Searching for one byte is several times faster than searching for two.
     return data.replace(CRLF, b"\n") if b"\r" in data else data
 
 

@@ -7,6 +7,8 @@ server behind us can find an end where we saw none.
 import re
 from collections.abc import Iterator
 
+import numpy as np
+
 from nbmilter.mail.stamp import Pieces
 from nbmilter.mail.wire import CRLF, to_crlf
 
@@ -54,7 +56,7 @@ class DataReader:
             return
         if _first_dot_line(data) < len(data):
             data = _STUFFED_DOT.sub(b"\n", data)
-        piece = to_crlf(data)[self._to_skip :]
+        piece = (to_crlf(data) if _has_stray_line_end(data) else data)[self._to_skip :]
         self._to_skip = 0
         self.size += len(piece)
         if self.is_too_large:
@@ -77,6 +79,13 @@ def transmission(message: Pieces) -> Iterator[bytes]:
             ready += _LEADING_DOT.sub(b"\n..", part) if _first_dot_line(part) < len(part) else part
             at_line_start = part.endswith(b"\n")
     yield ready + (b".\r\n" if at_line_start else _END)
+
+
+def _has_stray_line_end(data: bytes) -> bool:
+    """Few messages have one, and looking takes a fraction of the time that mending does."""
+    codes = np.frombuffer(data, np.uint8)
+    is_unpaired = (codes[:-1] == ord("\r")) != (codes[1:] == ord("\n"))
+    return data.startswith(b"\n") or data.endswith(b"\r") or bool(np.count_nonzero(is_unpaired))
 
 
 def _first_dot_line(data: bytes) -> int:
