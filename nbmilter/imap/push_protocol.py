@@ -10,6 +10,7 @@ from typing import Literal
 import msgspec
 
 from nbmilter.config.imap import ImapSettings, check_user_name
+from nbmilter.imap.accounts import Account
 from nbmilter.imap.failures import ImapError, Kind
 from nbmilter.imap.folders import Listed, Role, role_of
 from nbmilter.imap.rules import keyword_bits, opinion_of
@@ -52,10 +53,10 @@ def _role_of(mailbox: str, user: str, settings: ImapSettings) -> Role:
     """Sieve gives only a name: not the delimiter, and not whether the folder is shared."""
     delimiter = "/" if "/" in mailbox else "."
     by_hand, is_shared = settings.folders, bool(_SHARED_PREFIX.match(mailbox))
-    for account in settings.accounts:
-        if account.folders and (account.user or account.username) == user:
-            by_hand = account.folders
-        elif theirs := account.folders:
+    for entry in settings.accounts:
+        if entry.folders and Account(entry, entry.username).user == user:
+            by_hand = entry.folders
+        elif theirs := entry.folders:
             is_shared = is_shared or mailbox in (*theirs.learn_spam, *theirs.learn_ham)
     return role_of(mailbox, {mailbox: Listed((), delimiter, is_shared)}, by_hand)
 

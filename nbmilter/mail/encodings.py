@@ -4,6 +4,7 @@ import binascii
 import codecs
 import re
 from functools import lru_cache
+from itertools import groupby
 
 import webencodings
 
@@ -57,14 +58,14 @@ def decode_words(value: str) -> str:
 
 
 def _decode_adjoining(words: re.Match[str]) -> str:
-    text, pending, last_charset = "", b"", ""
-    for label, encoding, data in _ENCODED_WORD.findall(words[0]):
-        # A character may be split between two words.
-        if pending and label.lower() != last_charset:
-            text, pending = text + decode_text(pending, last_charset), b""
-        raw, last_charset = data.encode(), label.lower()
-        pending += _decode_run(raw) if encoding in "Bb" else binascii.a2b_qp(raw, header=True)
-    return text + decode_text(pending, last_charset)
+    """Words of one charset are decoded together, because a character may be split between two."""
+    by_charset = groupby(_ENCODED_WORD.finditer(words[0]), lambda word: word[1].lower())
+    return "".join(decode_text(b"".join(map(_bytes_of, run)), label) for label, run in by_charset)
+
+
+def _bytes_of(word: re.Match[str]) -> bytes:
+    data = word[3].encode()
+    return _decode_run(data) if word[2] in "Bb" else binascii.a2b_qp(data, header=True)
 
 
 def _decode_run(data: bytes) -> bytes:
