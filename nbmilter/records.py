@@ -3,7 +3,7 @@
 from enum import IntEnum, StrEnum
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 
 class Label(StrEnum):
@@ -29,7 +29,7 @@ class Action(StrEnum):
     REJECT = "reject"
 
 
-class Census(Struct, frozen=True):
+class LessonCounts(Struct, frozen=True):
     """How many lessons a model rests on, now and at its last refit."""
 
     spam: int = 0
@@ -55,7 +55,7 @@ class Clue(Struct, frozen=True):
     share: float
 
 
-class Standing(IntEnum):
+class VoteRank(IntEnum):
     """How much a vote counts against others on the same message."""
 
     AGREEMENT = 1  # Mail left where it was.
@@ -69,7 +69,7 @@ class Vote(Struct, frozen=True):
     label: Label
     user: str
     source: str
-    standing: Standing
+    rank: VoteRank = field(name="standing")  # Its key in the export format.
     time: float
     capped: bool = False  # Counts against the user's daily allowance.
     undone: bool = False

@@ -10,10 +10,10 @@ from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 
 from nbmilter.config.loading import settings_from
-from nbmilter.engine.material import material_of
-from nbmilter.engine.trainer import Trainer
-from nbmilter.records import Label, Standing, Vote
-from nbmilter.store.opening import open_database
+from nbmilter.learning.content import lesson_content_of
+from nbmilter.learning.trainer import Trainer
+from nbmilter.records import Label, Vote, VoteRank
+from nbmilter.store.sql.opening import open_database
 from tests import samples
 from tests.servers.daemon import CHECKOUT, Site, merged
 from tests.servers.next_hop import NextHop
@@ -94,7 +94,10 @@ def trainer(settings, database):
 
 def teach_samples(trainer, each=samples.LESSONS_A_CLASS):
     teachings = [
-        (material_of(write(number)), Vote(label, "root", "cli", Standing.OPERATOR, time.time()))
+        (
+            lesson_content_of(write(number)),
+            Vote(label, "root", "cli", VoteRank.OPERATOR, time.time()),
+        )
         for label, write in ((Label.SPAM, samples.spam), (Label.HAM, samples.ham))
         for number in range(each)
     ]

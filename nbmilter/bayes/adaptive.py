@@ -16,7 +16,7 @@ from nbmilter.bayes.clues import clues_from
 from nbmilter.bayes.table import FULL_WEIGHT, LEAN_UNIT, SLOT_BITS, Table, Tokens
 from nbmilter.bayes.tokens import Feature, Group, Tokenizer
 from nbmilter.mail.extract import Extract
-from nbmilter.records import Assessment, Census, Clue, Label
+from nbmilter.records import Assessment, Clue, Label, LessonCounts
 
 _VOTES = {
     Group.WORD: 1.0,
@@ -67,29 +67,29 @@ class Adaptive:
     def features(self, extract: Extract) -> Iterable[Feature]:
         return self.tokenizer.features(extract)
 
-    def assess(self, table: Table, tokens: Tokens, census: Census) -> Assessment:
+    def assess(self, table: Table, tokens: Tokens, lesson_counts: LessonCounts) -> Assessment:
         evidence = _evidence(table, tokens)
-        if self.lacks(census):
+        if self.lacks(lesson_counts):
             score = calibration.untrained_score(evidence)
             return Assessment(evidence, score, logistic(evidence), False)
         ham_surprise = table.weight(Label.HAM) / FULL_WEIGHT
-        past_line = evidence - calibration.spam_line(census, ham_surprise)
+        past_line = evidence - calibration.spam_line(lesson_counts, ham_surprise)
         score = calibration.SPAM_LINE + calibration.POINTS_A_UNIT * past_line
         return Assessment(evidence, score, calibration.probability_at(past_line), True)
 
-    def weigh(self, table: Table, tokens: Tokens, label: Label, census: Census) -> int:
+    def weigh(self, table: Table, tokens: Tokens, label: Label, lesson_counts: LessonCounts) -> int:
         evidence = _evidence(table, tokens)
         is_spam = label is Label.SPAM
         error = logistic(SPAM_MARGIN - evidence if is_spam else evidence + HAM_MARGIN)
         if error < SMALLEST_ERROR:
             return 0
-        step = _spam_step(table, census) if is_spam else HAM_STEP
-        return round(FULL_WEIGHT * min(error, _largest_step(census)) * step)
+        step = _spam_step(table, lesson_counts) if is_spam else HAM_STEP
+        return round(FULL_WEIGHT * min(error, _largest_step(lesson_counts)) * step)
 
-    def lacks(self, census: Census) -> str | None:
-        return calibration.shortfall(census, calibration.FEWEST_LESSONS)
+    def lacks(self, lesson_counts: LessonCounts) -> str | None:
+        return calibration.shortfall(lesson_counts, calibration.FEWEST_LESSONS)
 
-    def clues(self, table: Table, extract: Extract, census: Census) -> list[Clue]:
+    def clues(self, table: Table, extract: Extract, lesson_counts: LessonCounts) -> list[Clue]:
         tokens = self.tokens(extract)
         points = table.leans(tokens).astype(np.float64) * calibration.POINTS_A_UNIT
         edges, leans = _group_leans(table, tokens)
@@ -128,16 +128,18 @@ def _group_leans(table: Table, tokens: Tokens) -> tuple[list[int], list[int]]:
     return edges, np.add.reduceat(table.leans(tokens), in_use, dtype=np.int32).tolist()
 
 
-def _spam_step(table: Table, census: Census) -> float:
+def _spam_step(table: Table, lesson_counts: LessonCounts) -> float:
     """Return the share of its weight that a spam lesson gets, given how much ham answers for it."""
     spam = table.weight(Label.SPAM) / FULL_WEIGHT + _HEAD_START
     ham = table.weight(Label.HAM) / FULL_WEIGHT + _HEAD_START
     allowed = ham + min(SPAM_LEAD_SHARE * ham, LONGEST_SPAM_LEAD)
     for_weight = max(spam / allowed, 1) ** -20
-    for_run = min(max(UNANSWERED_SPAM_ALLOWED / calibration.unanswered_spam(census), 0.05), 1)
+    for_run = min(
+        max(UNANSWERED_SPAM_ALLOWED / calibration.unanswered_spam(lesson_counts), 0.05), 1
+    )
     return max(for_weight * for_run, SMALLEST_SPAM_STEP)
 
 
-def _largest_step(census: Census) -> float:
+def _largest_step(lesson_counts: LessonCounts) -> float:
     """A young model must learn fast; in an old one, a big surprise is often a wrong label."""
-    return max(30 / math.sqrt(max(census.spam + census.ham, 1)), 0.25)
+    return max(30 / math.sqrt(max(lesson_counts.spam + lesson_counts.ham, 1)), 0.25)

@@ -5,7 +5,7 @@ The constants were fitted to about thirty ways of teaching three corpora; see do
 
 import math
 
-from nbmilter.records import Census
+from nbmilter.records import LessonCounts
 
 SPAM_LINE = 5.0
 POINTS_A_UNIT = 2.5
@@ -17,15 +17,15 @@ _LOWEST_LINE = 0.3
 _WIDEST_UNTRAINED_SCORE = 4.0
 
 
-def spam_line(census: Census, ham_surprise: float) -> float:
+def spam_line(lesson_counts: LessonCounts, ham_surprise: float) -> float:
     """Return the evidence from which mail is spam. `ham_surprise` is the ham lessons' weight."""
-    spam, ham = max(census.spam, 1), max(census.ham, 1)
+    spam, ham = max(lesson_counts.spam, 1), max(lesson_counts.ham, 1)
     line = (
         _BALANCED_LINE
         + _for_imbalance(math.log(spam / ham))
         + _for_narrow_ham(ham, ham_surprise) * spam / (spam + ham)
         + _for_plentiful_ham(ham)
-        + _for_spam_alone(census)
+        + _for_spam_alone(lesson_counts)
     )
     return max(line, _LOWEST_LINE)
 
@@ -45,19 +45,19 @@ def _for_plentiful_ham(ham: int) -> float:
     return -min(0.3 * math.log(max(ham / 3000, 1)), 0.5)
 
 
-def _for_spam_alone(census: Census) -> float:
+def _for_spam_alone(lesson_counts: LessonCounts) -> float:
     """When people report only spam, nothing answers for the ham that resembles it."""
-    return min(0.3 * math.log(unanswered_spam(census)), 1.6)
+    return min(0.3 * math.log(unanswered_spam(lesson_counts)), 1.6)
 
 
-def unanswered_spam(census: Census) -> float:
+def unanswered_spam(lesson_counts: LessonCounts) -> float:
     """Return the spam lessons since the last refit, of which a few ham lessons excuse many.
 
     It is 1 unless spam has outrun ham by ten times its usual ratio.
     """
-    usual_ratio = max(census.spam, 1) / max(census.ham, 1)
-    new_spam = census.spam - census.fitted_spam
-    new_ham = max(census.ham - census.fitted_ham, 0)
+    usual_ratio = max(lesson_counts.spam, 1) / max(lesson_counts.ham, 1)
+    new_spam = lesson_counts.spam - lesson_counts.fitted_spam
+    new_ham = max(lesson_counts.ham - lesson_counts.fitted_ham, 0)
     return max(new_spam / (1 + 10 * new_ham * usual_ratio), 1)
 
 
@@ -71,11 +71,11 @@ def probability_at(past_line: float) -> float:
     return logistic(3.7 + 1.9 * past_line)
 
 
-def shortfall(census: Census, fewest: int) -> str | None:
+def shortfall(lesson_counts: LessonCounts, fewest: int) -> str | None:
     """Say how many lessons are missing, if a model needs `fewest` of each class."""
-    if min(census.spam, census.ham) >= fewest:
+    if min(lesson_counts.spam, lesson_counts.ham) >= fewest:
         return None
-    counts = {"spam": census.spam, "ham": census.ham}
+    counts = {"spam": lesson_counts.spam, "ham": lesson_counts.ham}
     return " and ".join(f"{fewest - n} more {name}" for name, n in counts.items() if n < fewest)
 
 

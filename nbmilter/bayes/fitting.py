@@ -4,14 +4,17 @@ from collections.abc import Callable, Iterable, Sequence
 
 from nbmilter.bayes.model import Model
 from nbmilter.bayes.table import Table, Tokens
-from nbmilter.records import Census, Label
+from nbmilter.records import Label, LessonCounts
 
 REFIT_CHANGE = 0.25
 
 
-def refit_is_due(census: Census) -> bool:
+def refit_is_due(lesson_counts: LessonCounts) -> bool:
     """Tell whether either class has grown or shrunk by a quarter since the last refit."""
-    classes = (census.spam, census.fitted_spam), (census.ham, census.fitted_ham)
+    classes = (
+        (lesson_counts.spam, lesson_counts.fitted_spam),
+        (lesson_counts.ham, lesson_counts.fitted_ham),
+    )
     return any(abs(now - then) > REFIT_CHANGE * then for now, then in classes)
 
 
@@ -33,7 +36,7 @@ def fit(
         lessons, load([lesson for lesson, _ in lessons]), strict=True
     ):
         # Counting only the lessons so far lets the first ones take a young model's large steps.
-        if weight := model.weigh(table, tokens, label, Census(spams, hams, spams, hams)):
+        if weight := model.weigh(table, tokens, label, LessonCounts(spams, hams, spams, hams)):
             table.add(tokens, label, weight)
             weights[lesson] = weight
         if label is Label.SPAM:

@@ -20,10 +20,10 @@ from msgspec.structs import astuple
 from nbmilter.bayes.table import Table
 from nbmilter.errors import StoreError
 from nbmilter.files import open_private
-from nbmilter.records import Census
+from nbmilter.records import LessonCounts
 
 _MAGIC = b"nbmindex"
-# The magic, generation, position, census and table's checksum; then their own; then the flag.
+# The magic, generation, position, lesson counts and table's checksum. Their CRC follows them.
 _BOOKMARK = struct.Struct("<8s6qQ")
 _CHECKSUM_END = _BOOKMARK.size + 4
 _DIRTY_AT = 128
@@ -38,7 +38,7 @@ class Bookmark(Struct, frozen=True):
 
     generation: int
     position: int
-    census: Census
+    lesson_counts: LessonCounts
 
 
 def index_path(state_dir: Path, fingerprint: str) -> Path:
@@ -112,7 +112,7 @@ class Index:
         magic, generation, position, *counts, _ = _BOOKMARK.unpack_from(header)
         if magic != _MAGIC or header != _sealed(header[: _BOOKMARK.size]):
             return None
-        return Bookmark(generation, position, Census(*counts))
+        return Bookmark(generation, position, LessonCounts(*counts))
 
     @property
     def is_dirty(self) -> bool:
@@ -123,11 +123,11 @@ class Index:
 
     def disown(self) -> None:
         """Have readers take it for untrained, since the rebuild may have to wait."""
-        self.settle(Bookmark(-1, 0, Census()))
+        self.settle(Bookmark(-1, 0, LessonCounts()))
         self.mark_dirty()
 
     def settle(self, mark: Bookmark) -> None:
-        counts, checksum = astuple(mark.census), self.table.checksum()
+        counts, checksum = astuple(mark.lesson_counts), self.table.checksum()
         fields = _BOOKMARK.pack(_MAGIC, mark.generation, mark.position, *counts, checksum)
         self._map[:_CHECKSUM_END] = _sealed(fields)
         self._map[_DIRTY_AT] = 0
@@ -144,21 +144,21 @@ class IndexReader:
         self._path = path
         self._index: Index | None = None
         self._header = b""
-        self._view = self._empty = (Table(memoryview(mmap.mmap(-1, Table.SIZE))), Census())
+        self._view = self._empty = (Table(memoryview(mmap.mmap(-1, Table.SIZE))), LessonCounts())
         self._look_again_at = 0.0
 
     def look_again(self) -> None:
         self._look_again_at = 0.0
 
-    def view(self) -> tuple[Table, Census]:
-        """Return the table and its census. Without an index they are empty."""
+    def view(self) -> tuple[Table, LessonCounts]:
+        """Return the table and its lesson_counts. Without an index they are empty."""
         now = time.monotonic()
         if now >= self._look_again_at:
             self._look_again_at = now + _LOOK_AGAIN_SECONDS
             self._follow_replacement()
         index = self._index
         if index and (header := index.header()) != self._header and (mark := index.bookmark()):
-            self._header, self._view = header, (index.table, mark.census)
+            self._header, self._view = header, (index.table, mark.lesson_counts)
         return self._view
 
     def _follow_replacement(self) -> None:

@@ -1,4 +1,4 @@
-"""What the engine asks of a classifier, and the way to get one by name."""
+"""What filtering and learning ask of a classifier, and the way to get one by name."""
 
 from collections.abc import Iterable, Sequence
 from typing import Protocol
@@ -7,13 +7,12 @@ from zlib import crc32
 from nbmilter.bayes.adaptive import Adaptive
 from nbmilter.bayes.multinomial import Multinomial
 from nbmilter.bayes.table import Table, Tokens
-from nbmilter.bayes.tokens import Feature, Tokenizer
+from nbmilter.bayes.tokens import TOKENIZER_VERSION, Feature, Tokenizer
+from nbmilter.config.settings import Settings
 from nbmilter.errors import SettingsError
 from nbmilter.mail.extract import Extract
-from nbmilter.records import Assessment, Census, Clue, Label
+from nbmilter.records import Assessment, Clue, Label, LessonCounts
 
-TOKENIZER_VERSION = 2
-"""Goes up with any change to the tokens, the table or the weights, so that states are refitted."""
 UNSURE_AT = 1.0
 
 
@@ -29,19 +28,24 @@ class Model(Protocol):
     def features(self, extract: Extract) -> Iterable[Feature]:
         """Return the same tokens with readable names."""
 
-    def assess(self, table: Table, tokens: Tokens, census: Census) -> Assessment: ...
+    def assess(self, table: Table, tokens: Tokens, lesson_counts: LessonCounts) -> Assessment: ...
 
-    def weigh(self, table: Table, tokens: Tokens, label: Label, census: Census) -> int:
+    def weigh(self, table: Table, tokens: Tokens, label: Label, lesson_counts: LessonCounts) -> int:
         """Return the weight with which to add a lesson that the table does not yet hold."""
 
-    def lacks(self, census: Census) -> str | None:
+    def lacks(self, lesson_counts: LessonCounts) -> str | None:
         """Say what is missing before the model is ready."""
 
-    def clues(self, table: Table, extract: Extract, census: Census) -> list[Clue]:
+    def clues(self, table: Table, extract: Extract, lesson_counts: LessonCounts) -> list[Clue]:
         """Return the readable tokens that moved the score, strongest first."""
 
     def usage(self, table: Table, token: Tokens, label: Label) -> tuple[float, float]:
         """Return one token's count in the label's lessons, and its probability given the label."""
+
+
+def model_for(settings: Settings) -> Model:
+    chosen = settings.classifier
+    return make_model(chosen.model, chosen.languages, chosen.trusted_authserv_ids)
 
 
 def make_model(name: str, languages: Sequence[str], trusted_authserv_ids: Sequence[str]) -> Model:

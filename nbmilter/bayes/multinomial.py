@@ -11,7 +11,7 @@ from nbmilter.bayes.clues import clues_from
 from nbmilter.bayes.table import Table, Tokens
 from nbmilter.bayes.tokens import Feature, Tokenizer, prose_of
 from nbmilter.mail.extract import Extract
-from nbmilter.records import Assessment, Census, Clue, Label
+from nbmilter.records import Assessment, Clue, Label, LessonCounts
 
 # The log odds of a long message run into the thousands.
 
@@ -34,20 +34,20 @@ class Multinomial:
         for at, (stem, word) in enumerate(self.tokenizer.vocabulary.read(prose_of(extract))):
             yield Feature("word", stem, word, tokens[at : at + 1])
 
-    def assess(self, table: Table, tokens: Tokens, census: Census) -> Assessment:
-        prior = math.log(max(census.spam, 1) / max(census.ham, 1))
+    def assess(self, table: Table, tokens: Tokens, lesson_counts: LessonCounts) -> Assessment:
+        prior = math.log(max(lesson_counts.spam, 1) / max(lesson_counts.ham, 1))
         log_odds = prior + float(_log_ratios(table, tokens).sum())
         score = SPAM_LINE + log_odds - _TIES_ARE_HAM
         score = min(max(score, -LARGEST_SCORE), LARGEST_SCORE)
-        return Assessment(log_odds, score, logistic(log_odds), self.lacks(census) is None)
+        return Assessment(log_odds, score, logistic(log_odds), self.lacks(lesson_counts) is None)
 
-    def weigh(self, table: Table, tokens: Tokens, label: Label, census: Census) -> int:
+    def weigh(self, table: Table, tokens: Tokens, label: Label, lesson_counts: LessonCounts) -> int:
         return 1
 
-    def lacks(self, census: Census) -> str | None:
-        return shortfall(census, fewest=1)
+    def lacks(self, lesson_counts: LessonCounts) -> str | None:
+        return shortfall(lesson_counts, fewest=1)
 
-    def clues(self, table: Table, extract: Extract, census: Census) -> list[Clue]:
+    def clues(self, table: Table, extract: Extract, lesson_counts: LessonCounts) -> list[Clue]:
         tokens = self.tokens(extract)
         points = _log_ratios(table, tokens)
         return clues_from(self.features(extract), tokens, points)

@@ -27,6 +27,8 @@ from nbmilter.bayes.table import SLOT_BITS, SLOT_MASK, Tokens, distinct
 from nbmilter.bayes.words import Vocabulary, number_of
 from nbmilter.mail.extract import Extract
 
+TOKENIZER_VERSION = 2
+"""Goes up with any change to the tokens, the table or the weights, so that states are refitted."""
 MAX_CHUNKS = 600
 MAX_WORDS = 1000
 END_WORDS = 24

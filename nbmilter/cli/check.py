@@ -8,10 +8,10 @@ import msgspec
 
 from nbmilter.cli.context import Context
 from nbmilter.cli.output import json_option, with_progress
-from nbmilter.engine.filter import Filter, Judgement
-from nbmilter.engine.parallel import ordered_map
 from nbmilter.errors import InputError
-from nbmilter.mail.mailboxes import Source, find_sources, read_source, source_size
+from nbmilter.filtering.filter import Filter, Judgement
+from nbmilter.mail.files.mailboxes import Source, find_sources, read_source, source_size
+from nbmilter.parallel import ordered_map
 from nbmilter.records import Clue
 from nbmilter.text import printable
 
@@ -56,25 +56,25 @@ def _strongest(clues: list[Clue]) -> list[Clue]:
 
 
 def _as_json(name: str, judgement: Judgement, clues: list[Clue] | None) -> bytes:
-    ruling = judgement.disposal.ruling
+    stamped = judgement.decision.stamped
     report: dict[str, object] = {
         "source": name,
-        "verdict": ruling.verdict,
-        "action": ruling.action,
-        "score": ruling.score,
+        "verdict": stamped.verdict,
+        "action": stamped.action,
+        "score": stamped.score,
         "probability": judgement.assessment.probability,
     }
-    if ruling.reason:
-        report["reason"] = ruling.reason
+    if stamped.reason:
+        report["reason"] = stamped.reason
     if clues is not None:
         report["clues"] = clues
     return msgspec.json.encode(report) + b"\n"
 
 
 def _as_text(name: str, judgement: Judgement, clues: list[Clue] | None) -> bytes:
-    ruling = judgement.disposal.ruling
-    reason = f" ({ruling.reason})" if ruling.reason else ""
-    report = f"{ruling.verdict:9} {ruling.score:6.1f}  {ruling.action:10} {name}{reason}\n"
+    stamped = judgement.decision.stamped
+    reason = f" ({stamped.reason})" if stamped.reason else ""
+    report = f"{stamped.verdict:9} {stamped.score:6.1f}  {stamped.action:10} {name}{reason}\n"
     for clue in clues or ():
         report += f"  {clue.share:+14.2f}  {clue.group:10} {printable(clue.text)}\n"
     return report.encode()

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from nbmilter.config.settings import Settings
-    from nbmilter.engine.filter import Filter
-    from nbmilter.engine.trainer import Trainer
+    from nbmilter.filtering.filter import Filter
+    from nbmilter.learning.trainer import Trainer
     from nbmilter.records import Label, Vote
-    from nbmilter.store.database import Database
+    from nbmilter.store.sql.database import Database
 
 
 class Context:
@@ -37,7 +37,7 @@ class Context:
 
     @cached_property
     def database(self) -> "Database":
-        from nbmilter.store.opening import open_database
+        from nbmilter.store.sql.opening import open_database
 
         return open_database(self.settings)
 
@@ -45,7 +45,7 @@ class Context:
     def trainer(self) -> "Trainer":
         """A trainer whose index has caught up with the ledger."""
         from nbmilter.cli.output import with_progress
-        from nbmilter.engine.trainer import Trainer
+        from nbmilter.learning.trainer import Trainer
 
         trainer = Trainer(self.settings, self.database, self.cores)
         trainer.indexer.watch = lambda tokens, total: with_progress(tokens, "Weighing", total)
@@ -55,8 +55,8 @@ class Context:
     @cached_property
     def filter(self) -> "Filter":
         """A filter whose index and sender lists are current."""
-        from nbmilter.engine.filter import Filter
-        from nbmilter.engine.senders import refresh_snapshot
+        from nbmilter.filtering.filter import Filter
+        from nbmilter.filtering.signals.sender_lists import refresh_snapshot
         from nbmilter.store.sender_rules import SenderRuleStore
 
         refresh_snapshot(SenderRuleStore(self.trainer.ledger.database), self.settings.state_dir)
@@ -80,6 +80,6 @@ class Context:
         AuditLog(self.database).record(self.operator, COMMAND_LINE, action, target, detail)
 
     def vote(self, label: "Label", source: str, user: str | None = None) -> "Vote":
-        from nbmilter.records import Standing, Vote
+        from nbmilter.records import Vote, VoteRank
 
-        return Vote(label, user or self.operator, source, Standing.OPERATOR, time.time())
+        return Vote(label, user or self.operator, source, VoteRank.OPERATOR, time.time())

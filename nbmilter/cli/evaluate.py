@@ -7,8 +7,9 @@ import click
 
 from nbmilter.cli.context import Context
 from nbmilter.cli.output import json_option, with_progress, write_json, write_line, write_table
-from nbmilter.engine.evaluation.corpus import Corpus, from_csv, from_folders, from_index
-from nbmilter.engine.evaluation.measures import (
+from nbmilter.errors import InputError
+from nbmilter.evaluation.corpus import Corpus, from_csv, from_folders, from_index
+from nbmilter.evaluation.measures import (
     SUGGESTED_HOLD_AT,
     Rate,
     Summary,
@@ -16,9 +17,8 @@ from nbmilter.engine.evaluation.measures import (
     percent,
     summarise,
 )
-from nbmilter.engine.evaluation.replay import Order, Teaching, Then, replay
-from nbmilter.engine.evaluation.scratch import scratch_learner
-from nbmilter.errors import InputError
+from nbmilter.evaluation.replay import LoadOrder, TeachingPlan, Then, replay
+from nbmilter.evaluation.scratch import scratch_learner
 from nbmilter.text import counted, printable
 
 _FILE = click.Path(path_type=Path, dir_okay=False)
@@ -34,8 +34,8 @@ _EVERY = click.IntRange(min=1)
 @click.option("--first", type=_COUNT, default=0, metavar="N", help="Teach N before scoring any.")
 @click.option(
     "--order",
-    type=click.Choice([order.value for order in Order]),
-    default=Order.MIXED.value,
+    type=click.Choice([order.value for order in LoadOrder]),
+    default=LoadOrder.MIXED.value,
     help="How those first lessons are loaded. Default: mixed.",
 )
 @click.option(
@@ -88,7 +88,9 @@ def evaluate(
     its folder. In its place give --spam and --ham, or --csv; each of those may repeat.
     """
     settings = context.settings
-    teaching = Teaching(first, Order(order), Then(then), wrong_labels, spam_every, ham_every, seed)
+    teaching = TeachingPlan(
+        first, LoadOrder(order), Then(then), wrong_labels, spam_every, ham_every, seed
+    )
     corpus = _corpus(index, spam, ham, tables)
     title = printable(", ".join(map(str, filter(None, (index, *spam, *ham, *tables)))))
     if corpus.size <= first:
@@ -112,7 +114,7 @@ def evaluate(
                 f"{it.label} {it.evidence!r} {it.verdict} {it.action}\n" for it in results
             )
         if report_file:
-            from nbmilter.engine.evaluation.report import render_report
+            from nbmilter.evaluation.report import render_report
 
             report_file.write(render_report(title, results, summary, settings.policy.tag_at))
     if as_json:

@@ -15,7 +15,7 @@ from nbmilter.cli.output import (
     write_table,
 )
 from nbmilter.records import Label, Verdict
-from nbmilter.store.history import HistoryStore, Passage
+from nbmilter.store.history import HistoryEntry, HistoryStore
 
 
 @click.command()
@@ -54,14 +54,14 @@ def history(
     write_table(headings, map(_row, found), f"No such mail in the last {days:g} days.")
 
 
-def _row(it: Passage) -> tuple[str, ...]:
+def _row(it: HistoryEntry) -> tuple[str, ...]:
     outcome = it.action if it.reply.startswith("2") or it.action == "reject" else it.reply
     when, to = local_time(it.received_at), it.recipients.replace("\n", ",")
     return it.id, when, it.verdict, f"{it.score:.1f}", outcome, it.sender or "<>", to, it.subject
 
 
 def _teach(context: Context, ids: tuple[str, ...], label: Label) -> None:
-    from nbmilter.engine.history import teach_from_history
+    from nbmilter.operations.history import teach_from_history
 
     if not ids:
         raise click.UsageError("--learn needs the ids of the messages")

@@ -10,14 +10,14 @@ from msgspec.structs import asdict
 
 from nbmilter.cli.context import Context
 from nbmilter.cli.output import json_option, write_json, write_line
-from nbmilter.engine.status import read_status
-from nbmilter.engine.trainer import Trainer
 from nbmilter.errors import SettingsError
 from nbmilter.imap.accounts import Account, Roster
+from nbmilter.imap.connection.slots import first_sync_share
 from nbmilter.imap.failures import ImapError
-from nbmilter.imap.lanes import first_sync_share
+from nbmilter.imap.polling.account_pass import Progress, Report, no_progress
 from nbmilter.imap.sync import sync_accounts
-from nbmilter.imap.visit import Progress, Report, no_progress
+from nbmilter.learning.trainer import Trainer
+from nbmilter.operations.status import read_status
 from nbmilter.text import counted
 
 
@@ -50,7 +50,7 @@ def sync(
         if unknown := set(users).difference(account.user for account in accounts):
             raise click.BadParameter(f"no account is read for {min(unknown)}", param_hint="--user")
         accounts = [account for account in accounts if account.user in users]
-    # Not the context's trainer, which forks: that is unsafe while the lanes' threads run.
+    # Not the context's trainer, which forks: that is unsafe while the slots' threads run.
     trainer = Trainer(settings, context.database)
     if not dry_run:
         trainer.catch_up()

@@ -5,14 +5,13 @@ from collections.abc import Iterator
 import click
 from msgspec import Struct
 
-from nbmilter.bayes.model import Model
+from nbmilter.bayes.model import Model, model_for
 from nbmilter.bayes.table import Table
 from nbmilter.cli.context import Context
 from nbmilter.cli.output import json_option, write_json, write_line, write_table
-from nbmilter.engine.filter import model_for
 from nbmilter.errors import InputError
 from nbmilter.mail.extract import extract_message
-from nbmilter.mail.mailboxes import read_messages
+from nbmilter.mail.files.mailboxes import read_messages
 from nbmilter.records import Label
 from nbmilter.text import printable
 

@@ -9,18 +9,18 @@ import click
 
 from nbmilter.cli.context import Context
 from nbmilter.cli.output import json_option, with_progress, write_json, write_line
-from nbmilter.engine.material import material_from, material_of
-from nbmilter.engine.parallel import ordered_map
-from nbmilter.engine.status import read_status
-from nbmilter.engine.trainer import LESSONS_A_TRANSACTION
-from nbmilter.engine.voting import Outcome
 from nbmilter.errors import InputError
+from nbmilter.learning.content import lesson_content_from, lesson_content_of
+from nbmilter.learning.trainer import LESSONS_A_TRANSACTION
+from nbmilter.learning.voting import Outcome
 from nbmilter.mail.extract import extract_text
-from nbmilter.mail.mailboxes import Source, find_sources, read_source, source_size
+from nbmilter.mail.files.mailboxes import Source, find_sources, read_source, source_size
+from nbmilter.operations.status import read_status
+from nbmilter.parallel import ordered_map
 from nbmilter.records import Label
-from nbmilter.store.ledger_edit import Material
+from nbmilter.store.ledger.edit import LessonContent
 
-Labelled = tuple[Material, Label]
+Labelled = tuple[LessonContent, Label]
 
 
 @click.command()
@@ -78,11 +78,11 @@ def _labelled(sources: Iterator[Source], label: Label) -> Iterator[tuple[Source,
 
 def _read(item: tuple[Source, Label]) -> list[Labelled]:
     source, label = item
-    return [(material_of(message), label) for _, message in read_source(source)]
+    return [(lesson_content_of(message), label) for _, message in read_source(source)]
 
 
 def _csv_lessons(path: Path) -> Iterator[Labelled]:
-    from nbmilter.mail.csv_rows import read_csv
+    from nbmilter.mail.files.csv_rows import read_csv
 
     rows = read_csv(path)  # Read now, so that a bad file stops the command before any lesson.
-    return ((material_from(row.identity, extract_text(row.text)), row.label) for row in rows)
+    return ((lesson_content_from(row.identity, extract_text(row.text)), row.label) for row in rows)

@@ -16,10 +16,10 @@ from nbmilter.cli.output import (
     write_line,
     write_table,
 )
+from nbmilter.mail.files.mailboxes import read_messages
 from nbmilter.mail.identity import message_identity
-from nbmilter.mail.mailboxes import read_messages
 from nbmilter.records import Label
-from nbmilter.store.lesson_queries import LessonQueries, ListedVote, VoteFilter
+from nbmilter.store.ledger.queries import LessonQueries, ListedVote, VoteFilter
 from nbmilter.text import counted
 
 

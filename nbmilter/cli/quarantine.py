@@ -27,7 +27,7 @@ from nbmilter.store.held import Held, HeldFilter, HeldStore
 from nbmilter.text import printable
 
 if TYPE_CHECKING:
-    from nbmilter.engine.quarantine import Quarantine
+    from nbmilter.quarantine.release import Quarantine
 
 _ids_argument = click.argument("ids", nargs=-1, required=True, metavar="ID...")
 _recipient_option = click.option("--recipient", help="Only this recipient's copies.")
@@ -158,7 +158,7 @@ def rescore(context: Context, releasing: bool, as_json: bool) -> None:
 
 
 def _open(context: Context) -> "Quarantine":
-    from nbmilter.engine.quarantine import Quarantine
+    from nbmilter.quarantine.release import Quarantine
     from nbmilter.smtp.delivery import deliverer
 
     return Quarantine(context.settings, context.trainer, deliverer(context.settings))

@@ -5,8 +5,8 @@ from msgspec.structs import asdict
 
 from nbmilter.cli.context import Context
 from nbmilter.cli.output import json_option, write_json, write_line, write_table
-from nbmilter.engine.senders import configured_rules, make_rule, refresh_snapshot
 from nbmilter.errors import InputError
+from nbmilter.filtering.signals.sender_lists import configured_rules, make_rule, refresh_snapshot
 from nbmilter.records import SenderRule
 from nbmilter.store.sender_rules import SenderRuleStore
 

@@ -14,13 +14,13 @@ import click
 
 from nbmilter.cli.context import Context
 from nbmilter.cli.output import json_option, write_json, write_line
-from nbmilter.engine import erasure
-from nbmilter.engine.exchange import export_ledger, import_ledger
-from nbmilter.engine.status import read_status
 from nbmilter.errors import InputError, SettingsError
 from nbmilter.files import daemon_is_running
-from nbmilter.store.sqlite import Sqlite
-from nbmilter.store.transfer import transfer
+from nbmilter.learning.export import export_ledger, import_ledger
+from nbmilter.operations import erasure
+from nbmilter.operations.status import read_status
+from nbmilter.store.sql.sqlite import Sqlite
+from nbmilter.store.sql.transfer import transfer
 from nbmilter.text import counted
 
 _FILE = click.Path(dir_okay=False, allow_dash=True, path_type=Path)

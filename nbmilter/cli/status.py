@@ -5,7 +5,7 @@ from msgspec.structs import asdict
 
 from nbmilter.cli.context import Context
 from nbmilter.cli.output import iso_time, json_option, local_time, write_json, write_line
-from nbmilter.engine.status import ERROR_WINDOW_DAYS, read_status
+from nbmilter.operations.status import ERROR_WINDOW_DAYS, read_status
 from nbmilter.text import counted
 
 

@@ -19,8 +19,8 @@ from nbmilter.cli.output import (
 )
 from nbmilter.errors import InputError, SettingsError
 from nbmilter.store.audit import AuditLog
-from nbmilter.store.web_accounts import AccountStore
-from nbmilter.store.web_secret import replace_signing_key
+from nbmilter.store.web.accounts import OperatorStore
+from nbmilter.store.web.secret import replace_signing_key
 from nbmilter.text import counted
 from nbmilter.web.accounts import DEFAULT_ACCOUNT, Accounts
 
@@ -54,7 +54,7 @@ def password(context: Context, user: str) -> None:
 @click.pass_obj
 def users(context: Context, as_json: bool) -> None:
     """List the operators who can log in."""
-    names = AccountStore(context.database).names()
+    names = OperatorStore(context.database).names()
     if as_json:
         for name in names:
             write_json({"user": name})
@@ -68,7 +68,7 @@ def users(context: Context, as_json: bool) -> None:
 @click.pass_obj
 def remove_user(context: Context, user: str) -> None:
     """Remove an operator and end their sessions. With none left, the page is locked."""
-    store = AccountStore(context.database)
+    store = OperatorStore(context.database)
     if user.lower() not in store.names():
         raise InputError(f"there is no operator named {user!r}; see `nbmilter web users`")
     store.remove(user.lower())
@@ -113,7 +113,7 @@ def audit(
 @click.pass_obj
 def digest(context: Context, dry_run: bool, as_json: bool) -> None:
     """Send digests now, of the held mail that no digest has listed yet."""
-    from nbmilter.engine.digests.sending import LOCK, Round
+    from nbmilter.quarantine.digests.sending import LOCK, Round
     from nbmilter.smtp.delivery import deliverer
 
     settings = context.settings

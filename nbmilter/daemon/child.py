@@ -24,8 +24,8 @@ _STOP, _RETIRE, _ALIVE, _CLOSED = b"s", b"r", b"a", b"c"
 
 
 @dataclass(frozen=True)
-class Orders:
-    """What one crew of processes works by. A replacement gets the same, certificate included."""
+class ProcessConfig:
+    """What one group of processes works by. A replacement gets the same, certificate included."""
 
     settings: Settings
     sockets: dict[str, socket.socket]
@@ -33,7 +33,7 @@ class Orders:
 
 
 @dataclass
-class Duty:
+class ProcessContext:
     """What a child is given. `stop` is set when it is told to, or when the supervisor dies."""
 
     settings: Settings
@@ -53,9 +53,9 @@ class Duty:
 
 
 @dataclass(frozen=True)
-class Role:
+class ProcessRole:
     name: str
-    run: Callable[[Duty], None]
+    run: Callable[[ProcessContext], None]
     listeners: tuple[str, ...] = ()
     keeps_reporting: bool = False  # Silence means that it hangs.
 
@@ -63,9 +63,9 @@ class Role:
 class Child:
     def __init__(
         self,
-        role: Role,
+        role: ProcessRole,
         name: str,
-        orders: Orders,
+        config: ProcessConfig,
         parents_own: Iterable[socket.socket],
     ) -> None:
         self.role = role
@@ -74,14 +74,16 @@ class Child:
         self.dismissed_at: float | None = None
         self.started_at = self.heard_at = time.monotonic()
         self.line, their_end = socket.socketpair()
-        own = {door: it for door, it in orders.sockets.items() if door in role.listeners}
+        own = {door: it for door, it in config.sockets.items() if door in role.listeners}
         gc.freeze()  # Or the child's collector would touch, and so copy, all that it shares.
         signal.pthread_sigmask(signal.SIG_BLOCK, HANDLED_SIGNALS)
         try:
             self.pid = os.fork()
             if self.pid == 0:
                 unused = [it for it in (self.line, *parents_own) if it not in own.values()]
-                _live(role, name, Duty(orders.settings, own, orders.tls, their_end), unused)
+                _live(
+                    role, name, ProcessContext(config.settings, own, config.tls, their_end), unused
+                )
         finally:
             signal.pthread_sigmask(signal.SIG_UNBLOCK, HANDLED_SIGNALS)
             their_end.close()
@@ -110,7 +112,9 @@ def _tell(line: socket.socket, news: bytes) -> None:
         line.send(news, socket.MSG_DONTWAIT)
 
 
-def _live(role: Role, name: str, duty: Duty, unused: list[socket.socket]) -> NoReturn:
+def _live(
+    role: ProcessRole, name: str, context: ProcessContext, unused: list[socket.socket]
+) -> NoReturn:
     code = 1
     try:
         signal.set_wakeup_fd(-1)
@@ -118,13 +122,13 @@ def _live(role: Role, name: str, duty: Duty, unused: list[socket.socket]) -> NoR
         # A terminal signals the whole group; the supervisor decides what follows.
         signal.signal(signal.SIGINT, lambda *_: None)
         signal.signal(signal.SIGHUP, lambda *_: None)
-        signal.signal(signal.SIGTERM, lambda *_: duty.line.shutdown(socket.SHUT_RD))
+        signal.signal(signal.SIGTERM, lambda *_: context.line.shutdown(socket.SHUT_RD))
         signal.pthread_sigmask(signal.SIG_UNBLOCK, HANDLED_SIGNALS)
         for inherited in unused:
             inherited.close()
         write_as(name)
-        threading.Thread(target=_obey, args=(duty,), daemon=True).start()
-        role.run(duty)
+        threading.Thread(target=_obey, args=(context,), daemon=True).start()
+        role.run(context)
         code = 0
     except NbmilterError as error:
         log.error("%s: %s", name, error)
@@ -136,10 +140,10 @@ def _live(role: Role, name: str, duty: Duty, unused: list[socket.socket]) -> NoR
         os._exit(code)
 
 
-def _obey(duty: Duty) -> None:
+def _obey(context: ProcessContext) -> None:
     with suppress(OSError):
-        while duty.line.recv(1) == _RETIRE:
-            duty.is_replaced = True
-            duty.stop.set()
-    duty.is_replaced = False
-    duty.stop.set()
+        while context.line.recv(1) == _RETIRE:
+            context.is_replaced = True
+            context.stop.set()
+    context.is_replaced = False
+    context.stop.set()

@@ -11,16 +11,16 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, gener
 from prometheus_client.multiprocess import MultiProcessCollector
 
 from nbmilter.bayes.index import Index, index_path
-from nbmilter.daemon.child import Duty
-from nbmilter.engine.filter import model_for
+from nbmilter.bayes.model import model_for
+from nbmilter.daemon.child import ProcessContext
 
 log = logging.getLogger(__name__)
 
 
-def run_monitor(duty: Duty) -> None:
+def run_monitor(context: ProcessContext) -> None:
     registry = CollectorRegistry()
     MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
-    index_file = index_path(duty.settings.state_dir, model_for(duty.settings).fingerprint)
+    index_file = index_path(context.settings.state_dir, model_for(context.settings).fingerprint)
 
     def faults(*, of_readiness: bool) -> Iterable[str]:
         if not registry.get_sample_value("nbmilter_workers"):
@@ -59,7 +59,7 @@ def run_monitor(duty: Duty) -> None:
 
     server = Server(("", 0), Handler, bind_and_activate=False)
     server.socket.close()
-    server.socket = duty.sockets["metrics"]
+    server.socket = context.sockets["metrics"]
     threading.Thread(target=server.serve_forever, daemon=True).start()
-    duty.report_alive()
-    duty.stop.wait()
+    context.report_alive()
+    context.stop.wait()

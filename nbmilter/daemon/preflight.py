@@ -3,11 +3,11 @@
 import logging
 import ssl
 
+from nbmilter.bayes.model import model_for
 from nbmilter.config.settings import Settings
-from nbmilter.engine.filter import model_for
 from nbmilter.errors import NewerSchemaError, SettingsError, StoreError
 from nbmilter.smtp.tls import server_context
-from nbmilter.store.opening import open_database
+from nbmilter.store.sql.opening import open_database
 
 log = logging.getLogger(__name__)
 

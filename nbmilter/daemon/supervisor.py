@@ -1,6 +1,6 @@
 """The supervisor: binds the sockets, forks the other processes and replaces those that die.
 
-It has no threads, so forking is safe. A reload starts a whole new crew on the same sockets and
+It has no threads, so forking is safe. A reload starts a whole new group on the same sockets and
 retires the old one only when the new one is ready, so bad settings leave the old ones running.
 """
 
@@ -20,11 +20,11 @@ from prometheus_client.multiprocess import mark_process_dead
 from nbmilter import __version__, metrics
 from nbmilter.config.settings import Settings
 from nbmilter.daemon import systemd
-from nbmilter.daemon.child import HANDLED_SIGNALS, Child, Orders, Role
+from nbmilter.daemon.child import HANDLED_SIGNALS, Child, ProcessConfig, ProcessRole
 from nbmilter.daemon.listeners import Listeners, wanted_addresses
 from nbmilter.daemon.logs import configure_logging
 from nbmilter.daemon.preflight import preflight
-from nbmilter.daemon.roles import KEEPER, MONITOR, WORKER, roles_for
+from nbmilter.daemon.roles import MAINTENANCE, MONITOR, WORKER, roles_for
 from nbmilter.daemon.worker import FINISH_SECONDS, LINGER_SECONDS
 from nbmilter.errors import NbmilterError, SettingsError
 from nbmilter.files import as_daemon
@@ -41,18 +41,18 @@ _SHORTEST_LIFE_SECONDS = 1
 
 
 @dataclass(eq=False)
-class _Crew:
-    orders: Orders
+class _ProcessGroup:
+    config: ProcessConfig
     children: list[Child] = field(default_factory=list)
-    vacancies: list[tuple[float, Role]] = field(default_factory=list)
+    restarts: list[tuple[float, ProcessRole]] = field(default_factory=list)
 
 
 class Supervisor:
     def __init__(self, load_settings: Callable[[], Settings]) -> None:
         self._load_settings = load_settings
         self._listeners = Listeners()
-        self._crew: _Crew | None = None
-        self._crews: list[_Crew] = []
+        self._group: _ProcessGroup | None = None
+        self._groups: list[_ProcessGroup] = []
         self._signals: set[int] = set()
         self._alarm, self._alarm_bell = socket.socketpair()
         self._watchdog_seconds = systemd.watchdog_seconds()
@@ -84,16 +84,16 @@ class Supervisor:
 
     def _start(self, settings: Settings, index_seconds: float) -> None:
         tls = preflight(settings)
-        crew = _Crew(Orders(settings, self._listeners.open(settings), tls))
-        self._crews.append(crew)
+        group = _ProcessGroup(ProcessConfig(settings, self._listeners.open(settings), tls))
+        self._groups.append(group)
         if settings.metrics.listen:
-            self._hire(crew, MONITOR)
-        self._hire(crew, KEEPER)
-        self._await_readiness(crew, index_seconds)
+            self._spawn(group, MONITOR)
+        self._spawn(group, MAINTENANCE)
+        self._await_readiness(group, index_seconds)
         for role in roles_for(settings):
-            self._hire(crew, role)
-        self._await_readiness(crew, _START_SECONDS, but_for=KEEPER)
-        self._crew = crew
+            self._spawn(group, role)
+        self._await_readiness(group, _START_SECONDS, but_for=MAINTENANCE)
+        self._group = group
         self._dismiss_others()
         self._await_handover()
         metrics.SETTINGS_CURRENT.set(1)
@@ -102,13 +102,15 @@ class Supervisor:
         log.info("nbmilter %s is serving %s", __version__, listening)
         systemd.notify("READY=1")
 
-    def _await_readiness(self, crew: _Crew, seconds: float, but_for: Role | None = None) -> None:
+    def _await_readiness(
+        self, group: _ProcessGroup, seconds: float, but_for: ProcessRole | None = None
+    ) -> None:
         deadline = time.monotonic() + seconds
         while not (self._must_stop() or time.monotonic() > deadline):
-            if all(child.is_ready or child.role is but_for for child in crew.children):
+            if all(child.is_ready or child.role is but_for for child in group.children):
                 return
             self._tend()
-            if crew.vacancies:
+            if group.restarts:
                 raise SettingsError("a process failed as it started; the lines above say why")
 
     def _await_handover(self) -> None:
@@ -132,27 +134,27 @@ class Supervisor:
 
     def _stop(self) -> None:
         systemd.notify("STOPPING=1")
-        self._crew = None
+        self._group = None
         self._dismiss_others()
-        while self._crews:
+        while self._groups:
             self._tend()
 
     def _dismiss_others(self) -> None:
-        self._listeners.keep_only(self._crew.orders.sockets if self._crew else {})
-        for crew in self._crews:
-            if crew is not self._crew:
-                for child in crew.children:
-                    child.dismiss(is_replaced=self._crew is not None)
+        self._listeners.keep_only(self._group.config.sockets if self._group else {})
+        for group in self._groups:
+            if group is not self._group:
+                for child in group.children:
+                    child.dismiss(is_replaced=self._group is not None)
 
     def _children(self) -> list[Child]:
-        return [child for crew in self._crews for child in crew.children]
+        return [child for group in self._groups for child in group.children]
 
-    def _hire(self, crew: _Crew, role: Role) -> None:
+    def _spawn(self, group: _ProcessGroup, role: ProcessRole) -> None:
         children = self._children()
         taken = {child.name for child in children}
         name = next(name for n in count(1) if (name := f"{role.name}{n}") not in taken)
         own = [self._alarm, self._alarm_bell, *self._listeners.all(), *(c.line for c in children)]
-        crew.children.append(Child(role, name, crew.orders, own))
+        group.children.append(Child(role, name, group.config, own))
 
     def _tend(self) -> None:
         """Wait a moment for news, and act on it."""
@@ -163,30 +165,30 @@ class Supervisor:
         if self._watchdog_seconds and now >= self._watchdog_at:
             self._watchdog_at = now + self._watchdog_seconds / 2
             systemd.notify("WATCHDOG=1")
-        for crew in self._crews:
-            for child in list(crew.children):
-                self._look_after(crew, child, now)
-        self._crews = [crew for crew in self._crews if crew.children or crew is self._crew]
-        if crew_at_work := self._crew:
-            for vacancy in [it for it in crew_at_work.vacancies if it[0] <= now]:
+        for group in self._groups:
+            for child in list(group.children):
+                self._look_after(group, child, now)
+        self._groups = [group for group in self._groups if group.children or group is self._group]
+        if group_at_work := self._group:
+            for restart in [it for it in group_at_work.restarts if it[0] <= now]:
                 with suppress(OSError):  # Out of memory or processes: try again next time.
-                    self._hire(crew_at_work, vacancy[1])
-                    crew_at_work.vacancies.remove(vacancy)
+                    self._spawn(group_at_work, restart[1])
+                    group_at_work.restarts.remove(restart)
         serving = [c for c in self._children() if c.is_ready and c.dismissed_at is None]
         metrics.WORKERS.set(sum(child.role is WORKER for child in serving))
 
-    def _look_after(self, crew: _Crew, child: Child, now: float) -> None:
+    def _look_after(self, group: _ProcessGroup, child: Child, now: float) -> None:
         child.listen()
         code = child.exit_code()
         if code is not None:
-            crew.children.remove(child)
+            group.children.remove(child)
             child.line.close()
             mark_process_dead(child.name)  # type: ignore[no-untyped-call]
             if child.dismissed_at is None:
                 ending = f"by signal {-code}" if code < 0 else f"with status {code}"
                 log.error("%s (pid %d) ended %s", child.name, child.pid, ending)
                 metrics.RESTARTS.labels(child.role.name).inc()
-                crew.vacancies.append((child.started_at + _SHORTEST_LIFE_SECONDS, child.role))
+                group.restarts.append((child.started_at + _SHORTEST_LIFE_SECONDS, child.role))
         elif child.dismissed_at is not None:
             if now > child.dismissed_at + LINGER_SECONDS + FINISH_SECONDS + 5:
                 child.kill()

@@ -6,13 +6,13 @@ from typing import Protocol
 
 import uvloop
 
-from nbmilter.daemon.child import Duty
+from nbmilter.daemon.child import ProcessContext
 from nbmilter.daemon.listeners import BACKLOG
-from nbmilter.engine.gate import Gate
+from nbmilter.filtering.pipeline import Pipeline
 from nbmilter.milter.session import MilterSession
 from nbmilter.smtp.proxy import Proxy
-from nbmilter.smtp.session import Session
-from nbmilter.store.opening import open_database
+from nbmilter.smtp.session import SmtpSession
+from nbmilter.store.sql.opening import open_database
 
 # After a reload, connections get this long to end by themselves before idle ones are closed.
 LINGER_SECONDS = 30
@@ -24,38 +24,38 @@ class _Connection(Protocol):
     def leave(self) -> None: ...
 
 
-def run_worker(duty: Duty) -> None:
+def run_worker(context: ProcessContext) -> None:
     loop = uvloop.new_event_loop()
-    loop.run_until_complete(_serve(duty))
+    loop.run_until_complete(_serve(context))
 
 
-async def _serve(duty: Duty) -> None:
-    settings, loop = duty.settings, asyncio.get_running_loop()
-    gate = Gate(settings, open_database(settings))
-    proxy = Proxy(settings, gate, duty.tls)
+async def _serve(context: ProcessContext) -> None:
+    settings, loop = context.settings, asyncio.get_running_loop()
+    pipeline = Pipeline(settings, open_database(settings))
+    proxy = Proxy(settings, pipeline, context.tls)
     connections: set[_Connection] = set()
     factories = {
-        "smtp": lambda: Session(proxy, connections),
-        "milter": lambda: MilterSession(settings.milter, gate, connections),
+        "smtp": lambda: SmtpSession(proxy, connections),
+        "milter": lambda: MilterSession(settings.milter, pipeline, connections),
     }
     servers = [
         await loop.create_server(factories[name], sock=listener, backlog=BACKLOG)
-        for name, listener in duty.sockets.items()
+        for name, listener in context.sockets.items()
     ]
-    duty.report_alive()
-    while not await asyncio.to_thread(duty.stop.wait, _REPORT_SECONDS):
-        duty.report_alive()
+    context.report_alive()
+    while not await asyncio.to_thread(context.stop.wait, _REPORT_SECONDS):
+        context.report_alive()
     for server in servers:
         server.close()
-    duty.report_closed()
-    await _drain(duty, connections)
-    gate.close()
+    context.report_closed()
+    await _drain(context, connections)
+    pipeline.close()
 
 
-async def _drain(duty: Duty, connections: set[_Connection]) -> None:
+async def _drain(context: ProcessContext, connections: set[_Connection]) -> None:
     await asyncio.sleep(0.02)  # Connections that were just accepted have yet to be counted.
     deadline = time.monotonic() + LINGER_SECONDS
-    while connections and duty.is_replaced and time.monotonic() < deadline:
+    while connections and context.is_replaced and time.monotonic() < deadline:
         await asyncio.sleep(0.05)
     deadline = time.monotonic() + FINISH_SECONDS
     while connections and time.monotonic() < deadline:

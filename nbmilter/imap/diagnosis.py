@@ -8,10 +8,11 @@ from msgspec.structs import replace
 from nbmilter.config.imap import AccountSettings, ImapSettings
 from nbmilter.config.settings import Settings
 from nbmilter.imap.accounts import Account, Roster
+from nbmilter.imap.connection.session import ImapSession
 from nbmilter.imap.failures import ImapError
-from nbmilter.imap.folders import Folder, Role
-from nbmilter.imap.session import Session
+from nbmilter.imap.folders import Folder
 from nbmilter.imap.sync import for_each_account
+from nbmilter.learning.mailbox.rules import FolderRole
 from nbmilter.records import Finding
 from nbmilter.text import printable
 
@@ -19,12 +20,12 @@ _TOPIC = "imap"
 _USERS_TRIED_A_LIST = 5
 _NAMES_SHOWN = 3
 _HEADINGS = {
-    Role.JUNK: "spam from",
-    Role.INBOX: "ham from",
-    Role.ARCHIVE: "ham from",
-    Role.LEARN_SPAM: "reported spam from",
-    Role.LEARN_HAM: "reported ham from",
-    Role.OWN: "rescues to",
+    FolderRole.JUNK: "spam from",
+    FolderRole.INBOX: "ham from",
+    FolderRole.ARCHIVE: "ham from",
+    FolderRole.LEARN_SPAM: "reported spam from",
+    FolderRole.LEARN_HAM: "reported ham from",
+    FolderRole.OWN: "rescues to",
 }
 
 
@@ -64,7 +65,7 @@ def _describe_list(entry: AccountSettings, users: int) -> Finding:
 
 def _examine(settings: ImapSettings, account: Account) -> list[Finding]:
     problems: list[tuple[str, str]] = []
-    with Session(account, settings) as session:
+    with ImapSession(account, settings) as session:
         listing = session.listing()
         folders = session.folders(listing)
         if account.entry.idle and not session.offers("IDLE"):
@@ -72,9 +73,9 @@ def _examine(settings: ImapSettings, account: Account) -> list[Finding]:
         problems += [
             (f"{folder.name} cannot be read", "grant the rights to look it up and read it")
             for folder in folders
-            if folder.role is not Role.OWN and not session.status(folder)
+            if folder.role is not FolderRole.OWN and not session.status(folder)
         ]
-    if not any(folder.role is Role.JUNK for folder in folders):
+    if not any(folder.role is FolderRole.JUNK for folder in folders):
         problems.append(("no Junk folder", "create one, or name it in imap.folders.junk"))
     # Names for the whole site need not exist for every user.
     if account.entry.folders and not account.entry.is_master:

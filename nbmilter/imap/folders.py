@@ -2,27 +2,17 @@
 
 import re
 from collections.abc import Collection, Mapping
-from enum import StrEnum
 
 from msgspec import Struct
 
 from nbmilter.config.imap import FolderSettings
+from nbmilter.learning.mailbox.rules import FolderRole
 from nbmilter.store.imap_state import digest
-
-
-class Role(StrEnum):
-    INBOX = "inbox"
-    ARCHIVE = "archive"
-    OWN = "own"
-    JUNK = "junk"
-    LEARN_SPAM = "learn_spam"
-    LEARN_HAM = "learn_ham"
-    IGNORED = "ignored"
 
 
 class Folder(Struct, frozen=True):
     name: str
-    role: Role
+    role: FolderRole
 
     @property
     def id(self) -> int:
@@ -39,24 +29,23 @@ class Listed(Struct, frozen=True):
 
 _UNSELECTABLE = {"\\noselect", "\\nonexistent"}
 _BY_ATTRIBUTE = {
-    "\\junk": Role.JUNK,
-    "\\archive": Role.ARCHIVE,
-    # The last three are views of mail that lies elsewhere, Junk perhaps included.
-    **dict.fromkeys(
-        ("\\trash", "\\sent", "\\drafts", "\\all", "\\flagged", "\\important"), Role.IGNORED
-    ),
+    "\\junk": FolderRole.JUNK,
+    "\\archive": FolderRole.ARCHIVE,
+    **dict.fromkeys(("\\trash", "\\sent", "\\drafts"), FolderRole.IGNORED),
+    # These are views of mail that lies elsewhere, Junk perhaps included.
+    **dict.fromkeys(("\\all", "\\flagged", "\\important"), FolderRole.IGNORED),
 }
 # Compared in lower case, and by their letters alone.
 _COMMON_NAMES = {
-    Role.JUNK: """
+    FolderRole.JUNK: """
         junk spam junkemail junkmail bulkmail spamverdacht unerwünscht courrierindésirable
         indésirables pourriel correonodeseado postaindesiderata lixoeletrônico ongewensteemail
         skräppost wiadomościśmieci спам нежелательнаяпочта 垃圾邮件 迷惑メール
     """,
-    Role.ARCHIVE: "archive archives archiv archivo archivio arquivo archief arkiv archiwum архив",
-    Role.LEARN_SPAM: "learnspam",
-    Role.LEARN_HAM: "learnham",
-    Role.IGNORED: """
+    **dict.fromkeys(("\\trash", "\\sent", "\\drafts"), FolderRole.IGNORED),
+    FolderRole.LEARN_SPAM: "learnspam",
+    FolderRole.LEARN_HAM: "learnham",
+    FolderRole.IGNORED: """
         trash bin deleted deleteditems deletedmessages expunged papierkorb gelöscht
         gelöschteelemente gelöschteobjekte corbeille élémentssupprimés papelera elementoseliminados
         cestino postaeliminata lixeira lixo itensexcluídos prullenbak verwijderdeitems papperskorg
@@ -77,53 +66,53 @@ def usable_folders(listing: Mapping[str, Listed], by_hand: FolderSettings) -> li
         Folder(name, role)
         for name, listed in sorted(listing.items())
         if _UNSELECTABLE.isdisjoint(listed.attributes)
-        and (role := role_of(name, listing, by_hand)) is not Role.IGNORED
+        and (role := role_of(name, listing, by_hand)) is not FolderRole.IGNORED
     ]
-    return sorted(folders, key=lambda folder: folder.role is Role.JUNK)
+    return sorted(folders, key=lambda folder: folder.role is FolderRole.JUNK)
 
 
-def role_of(name: str, listing: Mapping[str, Listed], by_hand: FolderSettings) -> Role:
+def role_of(name: str, listing: Mapping[str, Listed], by_hand: FolderSettings) -> FolderRole:
     listed = listing.get(name, Listed())
     if role := _role_by_hand(name, by_hand):
         return role
     if listed.is_shared:
-        return Role.IGNORED
+        return FolderRole.IGNORED
     if name.upper() == "INBOX":
-        return Role.INBOX
+        return FolderRole.INBOX
     for attribute, role in _BY_ATTRIBUTE.items():
         if attribute in listed.attributes:
             return role
     parent, leaf = "", name
     if listed.delimiter:
         parent, _, leaf = name.rpartition(listed.delimiter)
-    above = Role.INBOX
+    above = FolderRole.INBOX
     if parent:
         known = {parent: Listed((), listed.delimiter)} if parent not in listing else listing
         above = role_of(parent, known, by_hand)
     return _role_by_name(leaf, above)
 
 
-def _role_by_hand(name: str, by_hand: FolderSettings) -> Role | None:
+def _role_by_hand(name: str, by_hand: FolderSettings) -> FolderRole | None:
     for names, role in (
-        (by_hand.junk, Role.JUNK),
-        (by_hand.archive, Role.ARCHIVE),
-        (by_hand.ignore, Role.IGNORED),
-        (by_hand.learn_spam, Role.LEARN_SPAM),
-        (by_hand.learn_ham, Role.LEARN_HAM),
+        (by_hand.junk, FolderRole.JUNK),
+        (by_hand.archive, FolderRole.ARCHIVE),
+        (by_hand.ignore, FolderRole.IGNORED),
+        (by_hand.learn_spam, FolderRole.LEARN_SPAM),
+        (by_hand.learn_ham, FolderRole.LEARN_HAM),
     ):
         if name in names or (name == "INBOX" and name in map(str.upper, names)):
             return role
     return None
 
 
-def _role_by_name(leaf: str, above: Role) -> Role:
+def _role_by_name(leaf: str, above: FolderRole) -> FolderRole:
     letters = "".join(filter(str.isalpha, leaf.lower()))
     common = _BY_NAME.get(letters)
     # Some servers keep every folder under INBOX. Deeper down, "Spam" may be a mailing list.
-    if common and above is Role.INBOX:
+    if common and above is FolderRole.INBOX:
         return common
-    if common not in (None, Role.ARCHIVE) or _SUSPECT.search(_DENIED.sub("", leaf.lower())):
-        return Role.IGNORED
-    if above in (Role.INBOX, Role.OWN):
-        return Role.OWN
-    return Role.ARCHIVE if above is Role.ARCHIVE else Role.IGNORED
+    if common not in (None, FolderRole.ARCHIVE) or _SUSPECT.search(_DENIED.sub("", leaf.lower())):
+        return FolderRole.IGNORED
+    if above in (FolderRole.INBOX, FolderRole.OWN):
+        return FolderRole.OWN
+    return FolderRole.ARCHIVE if above is FolderRole.ARCHIVE else FolderRole.IGNORED

@@ -9,16 +9,16 @@ from typing import get_args
 
 from nbmilter.config.settings import Settings
 from nbmilter.config.values import DAY
-from nbmilter.engine.trainer import Trainer
 from nbmilter.errors import StoreError
 from nbmilter.imap.accounts import Account, Roster
+from nbmilter.imap.connection.slots import ConnectionSlot, by_slot, first_sync_share, slot_of
 from nbmilter.imap.failures import Kind
-from nbmilter.imap.idle import watch
-from nbmilter.imap.lanes import Lane, by_lane, first_sync_share, lane_of
-from nbmilter.imap.poller import Poller
-from nbmilter.imap.push import PushReceiver
+from nbmilter.imap.polling.idle import watch
+from nbmilter.imap.polling.poller import Poller
+from nbmilter.imap.push.receiver import PushReceiver
 from nbmilter.imap.retry import report
-from nbmilter.imap.teaching import Route
+from nbmilter.learning.mailbox.claims import LessonRoute
+from nbmilter.learning.trainer import Trainer
 from nbmilter.metrics import IMAP_ERRORS, IMAP_LAG, IMAP_LESSONS
 from nbmilter.records import Label
 from nbmilter.store.imap_state import drop_accounts_unread_since, read_times
@@ -42,7 +42,7 @@ def serve(
         _start(trainer, receiver.receive)
         teacher = _start(trainer, receiver.teach_waiting)
     if settings.imap.accounts:
-        _start(trainer, _Crew(settings, trainer, stop).run)
+        _start(trainer, _AccountThreads(settings, trainer, stop).run)
     stop.wait()
     if teacher:
         teacher.join(_LAST_LESSONS_SECONDS)
@@ -53,7 +53,7 @@ def _show_counters() -> None:
     for kind in Kind:
         IMAP_ERRORS.labels(kind)
     for label in Label:
-        for route in get_args(Route):
+        for route in get_args(LessonRoute):
             IMAP_LESSONS.labels(label, route)
 
 
@@ -69,7 +69,7 @@ def _start(trainer: Trainer, work: Callable[[], None]) -> threading.Thread:
     return thread
 
 
-class _Crew:
+class _AccountThreads:
     """Keeps the threads in step with the lists of users, and the lag metric current."""
 
     def __init__(self, settings: Settings, trainer: Trainer, stop: threading.Event) -> None:
@@ -77,7 +77,7 @@ class _Crew:
         self._trainer = trainer
         self._stop = stop
         self._roster = Roster(settings.imap)
-        self._pollers: dict[Lane, Poller] = {}
+        self._pollers: dict[ConnectionSlot, Poller] = {}
         self._watches: dict[Account, threading.Event] = {}
         self._listed_since: dict[int, float] = {}
 
@@ -106,19 +106,19 @@ class _Crew:
 
     def _assign(self, accounts: list[Account]) -> None:
         self._listed_since = {it.id: self._listed_since.get(it.id, time.time()) for it in accounts}
-        lanes = by_lane(accounts)
-        for lane in lanes.keys() - self._pollers.keys():
-            self._pollers[lane] = Poller(self._settings, self._trainer, lane, self._stop)
-            _start(self._trainer, self._pollers[lane].run)
+        slots = by_slot(accounts)
+        for slot in slots.keys() - self._pollers.keys():
+            self._pollers[slot] = Poller(self._settings, self._trainer, slot, self._stop)
+            _start(self._trainer, self._pollers[slot].run)
         share = first_sync_share(self._settings.imap, accounts)
-        for lane, poller in self._pollers.items():
-            poller.assign(lanes.get(lane, ()), share)
+        for slot, poller in self._pollers.items():
+            poller.assign(slots.get(slot, ()), share)
         idlers = {account for account in accounts if account.entry.idle}
         for account in self._watches.keys() - idlers:
             self._watches.pop(account).set()
         for account in idlers - self._watches.keys():
             stop = self._watches[account] = threading.Event()
-            wake = partial(self._pollers[lane_of(account)].wake, account)
+            wake = partial(self._pollers[slot_of(account)].wake, account)
             _start(self._trainer, partial(watch, account, self._settings.imap, wake, stop))
 
     def _measure_lag(self) -> None:

@@ -8,12 +8,12 @@ from typing import TypeVar
 
 from nbmilter.config.imap import AccountSettings
 from nbmilter.config.settings import Settings
-from nbmilter.engine.trainer import Trainer
 from nbmilter.imap.accounts import Account
+from nbmilter.imap.connection.session import ImapSession
+from nbmilter.imap.connection.slots import by_slot, slot_of
 from nbmilter.imap.failures import ImapError, Kind
-from nbmilter.imap.lanes import by_lane, lane_of
-from nbmilter.imap.session import Session
-from nbmilter.imap.visit import Progress, Report, Visit, no_progress
+from nbmilter.imap.polling.account_pass import AccountPass, Progress, Report, no_progress
+from nbmilter.learning.trainer import Trainer
 
 T = TypeVar("T")
 
@@ -34,11 +34,11 @@ def sync_accounts(
 
         def read(account: Account) -> Report:
             with (
-                lane_of(account).lock(database, wait=True),
-                Session(account, settings.imap) as session,
+                slot_of(account).lock(database, wait=True),
+                ImapSession(account, settings.imap) as session,
             ):
-                visit = Visit(settings, trainer, session, most, afresh=afresh)
-                return visit.preview() if dry_run else visit.run(progress, batch)
+                account_pass = AccountPass(settings, trainer, session, most, afresh=afresh)
+                return account_pass.preview() if dry_run else account_pass.run(progress, batch)
 
         yield from for_each_account(accounts, read, database.close)
 
@@ -48,14 +48,14 @@ def for_each_account(
     work: Callable[[Account], T],
     end_thread: Callable[[], None] = lambda: None,
 ) -> Iterator[tuple[Account, T | ImapError]]:
-    """Work through the lanes side by side. An account that fails does not stop the others."""
+    """Work through the slots side by side. An account that fails does not stop the others."""
     results: SimpleQueue[tuple[Account, T | ImapError] | Exception] = SimpleQueue()
 
-    def run(lane: list[Account]) -> None:
+    def run(slot: list[Account]) -> None:
         # Waiting out a dead server once for each user of a list could take hours.
         unreachable: dict[AccountSettings, ImapError] = {}
         try:
-            for account in lane:
+            for account in slot:
                 try:
                     results.put((account, unreachable.get(account.entry) or work(account)))
                 except ImapError as error:
@@ -68,8 +68,8 @@ def for_each_account(
             end_thread()
 
     # Daemon threads, so that Ctrl-C need not wait for a server.
-    for lane in by_lane(accounts).values():
-        threading.Thread(target=run, args=(lane,), daemon=True).start()
+    for slot in by_slot(accounts).values():
+        threading.Thread(target=run, args=(slot,), daemon=True).start()
     for _ in accounts:
         if isinstance(result := results.get(), Exception):
             raise result

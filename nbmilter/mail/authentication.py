@@ -15,13 +15,15 @@ _DOMAIN_PROPERTIES = {
 }
 
 
-class Result(Struct, frozen=True):
+class AuthenticationResult(Struct, frozen=True):
     method: str
     outcome: str
     domain: str  # The one that the method checked, if the header names it.
 
 
-def trusted_results(values: Sequence[str], trusted_ids: Collection[str]) -> list[list[Result]]:
+def trusted_results(
+    values: Sequence[str], trusted_ids: Collection[str]
+) -> list[list[AuthenticationResult]]:
     """Parse the headers that name a trusted host, topmost first."""
     trusted = {name.lower() for name in trusted_ids}
     parsed = []
@@ -44,11 +46,11 @@ def is_authenticated(domain: str, values: Sequence[str], trusted_ids: Collection
     )
 
 
-def _result(pairs: list[tuple[str, str]]) -> Result:
+def _result(pairs: list[tuple[str, str]]) -> AuthenticationResult:
     method, outcome = pairs[0][0].partition("/")[0], pairs[0][1]
     properties = dict(reversed(pairs[1:]))
     named = (properties[name] for name in _DOMAIN_PROPERTIES.get(method, ()) if name in properties)
-    return Result(method, outcome, next(named, "").rpartition("@")[2])
+    return AuthenticationResult(method, outcome, next(named, "").rpartition("@")[2])
 
 
 def _bare(value: str) -> str:

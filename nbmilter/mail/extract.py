@@ -9,9 +9,9 @@ import threading
 import msgspec
 import zstandard
 
-from nbmilter.mail.body import MAX_TEXT_CHARS, read_body
-from nbmilter.mail.headers import read_headers
-from nbmilter.mail.mime import Mime
+from nbmilter.mail.reading.body import MAX_TEXT_CHARS, read_body
+from nbmilter.mail.reading.headers import read_headers
+from nbmilter.mail.reading.mime import Mime
 
 SHORTEST_LETTER_CHARS = 100
 

@@ -6,8 +6,13 @@ import socket
 from typing import Any, cast
 
 from nbmilter.config.doors import MilterSettings
-from nbmilter.engine.gate import CANNOT_HOLD, LARGEST_JUDGED_INLINE, Case, Gate
 from nbmilter.errors import PeerError
+from nbmilter.filtering.pipeline import (
+    CANNOT_HOLD,
+    LARGEST_JUDGED_INLINE,
+    MessageInFlight,
+    Pipeline,
+)
 from nbmilter.metrics import REFUSALS, UNSCORED
 from nbmilter.milter import packets
 from nbmilter.milter.conversation import Arrival, Conversation
@@ -20,9 +25,9 @@ _MOST_SPAM_HEADERS = 1000
 
 
 class MilterSession(asyncio.Protocol):
-    def __init__(self, settings: MilterSettings, gate: Gate, everyone: set[Any]) -> None:
+    def __init__(self, settings: MilterSettings, pipeline: Pipeline, everyone: set[Any]) -> None:
         self._settings = settings
-        self._gate = gate
+        self._pipeline = pipeline
         self._everyone = everyone
         self._conversation = Conversation(settings.max_message_bytes)
         self._tcp: socket.socket | None = None
@@ -87,33 +92,33 @@ class MilterSession(asyncio.Protocol):
 
     def _answer_at_once(self, arrival: Arrival) -> bytes | None:
         """Return None if the answer needs a thread; it is then sent later."""
-        if sum(arrival.spam_headers.values()) > _MOST_SPAM_HEADERS and not self._gate.observing:
+        if sum(arrival.spam_headers.values()) > _MOST_SPAM_HEADERS and not self._pipeline.observing:
             REFUSALS.labels("spam_headers").inc()
             log.warning("%s: refused: too many X-Spam headers", arrival.envelope.queue_id)
             return packets.smtp_reply(b"552 5.3.4 More than %d X-Spam headers" % _MOST_SPAM_HEADERS)
         if arrival.envelope.authenticated and not self._settings.score_authenticated:
             UNSCORED.inc()
             return self._strip(arrival) + packets.CONTINUE
-        case = None
+        in_flight = None
         if len(arrival.message) <= LARGEST_JUDGED_INLINE:
-            case = self._gate.judge_inline(arrival.message, arrival.envelope)
-            if not case.held:
-                return self._answer(arrival, case)
+            in_flight = self._pipeline.judge_inline(arrival.message, arrival.envelope)
+            if not in_flight.held:
+                return self._answer(arrival, in_flight)
         self._transport.pause_reading()
-        self._slow_work = asyncio.create_task(self._answer_later(arrival, case))
+        self._slow_work = asyncio.create_task(self._answer_later(arrival, in_flight))
         return None
 
-    async def _answer_later(self, arrival: Arrival, case: Case | None) -> None:
-        gate = self._gate
+    async def _answer_later(self, arrival: Arrival, in_flight: MessageInFlight | None) -> None:
+        pipeline = self._pipeline
         try:
-            case = case or await gate.judge(arrival.message, arrival.envelope)
-            if case.held and not arrival.is_whole:
-                case.forward_to_all()
-            if case.held and not await gate.hold(case):
-                gate.report(case, CANNOT_HOLD)
+            in_flight = in_flight or await pipeline.judge(arrival.message, arrival.envelope)
+            if in_flight.held and not arrival.is_whole:
+                in_flight.forward_to_all()
+            if in_flight.held and not await pipeline.hold(in_flight):
+                pipeline.report(in_flight, CANNOT_HOLD)
                 answer = packets.smtp_reply(CANNOT_HOLD)
             else:
-                answer = self._answer(arrival, case)
+                answer = self._answer(arrival, in_flight)
             self._slow_work = None
             if not self._transport.is_closing():
                 self._transport.write(answer)
@@ -123,19 +128,21 @@ class MilterSession(asyncio.Protocol):
             log.exception("milter session failed")
             self._transport.close()
 
-    def _answer(self, arrival: Arrival, case: Case) -> bytes:
-        reply = case.own_reply()
-        self._gate.report(case, reply)
-        if case.action is Action.REJECT:
+    def _answer(self, arrival: Arrival, in_flight: MessageInFlight) -> bytes:
+        reply = in_flight.own_reply()
+        self._pipeline.report(in_flight, reply)
+        if in_flight.action is Action.REJECT:
             return packets.smtp_reply(reply)
-        if case.action is Action.QUARANTINE:
+        if in_flight.action is Action.QUARANTINE:
             return packets.DISCARD
-        headers = packets.insert_headers(self._gate.headers(case), self._conversation.header_space)
-        held = b"".join([packets.delete_recipient(path.wire) for path in case.held])
+        headers = packets.insert_headers(
+            self._pipeline.headers(in_flight), self._conversation.header_space
+        )
+        held = b"".join([packets.delete_recipient(path.wire) for path in in_flight.held])
         return self._strip(arrival) + headers + held + packets.CONTINUE
 
     def _strip(self, arrival: Arrival) -> bytes:
-        if self._gate.observing or not arrival.spam_headers:
+        if self._pipeline.observing or not arrival.spam_headers:
             return b""
         return packets.delete_headers(arrival.spam_headers)
 

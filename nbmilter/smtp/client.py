@@ -15,7 +15,7 @@ _CLOSING = 421
 _MOST_UNASKED_REPLIES = 100
 
 
-class Client(asyncio.Protocol):
+class SmtpClient(asyncio.Protocol):
     def __init__(self, address: Address, patience: float) -> None:
         self.extensions: dict[bytes, list[bytes]] = {}
         self.greeting = ""

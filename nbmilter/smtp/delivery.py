@@ -4,11 +4,11 @@ import asyncio
 from functools import partial
 
 from nbmilter.config.settings import Settings
-from nbmilter.engine.quarantine import DELIVERY_SECONDS, Deliver
 from nbmilter.errors import DeliveryError, RefusedError, UnconfirmedError
 from nbmilter.mail.stamp import Pieces
+from nbmilter.quarantine.release import DELIVERY_SECONDS, Deliver
 from nbmilter.records import Envelope, EnvelopePath
-from nbmilter.smtp.client import Client
+from nbmilter.smtp.client import SmtpClient
 
 # The others, such as SIZE and AUTH, described the first hop and no longer hold.
 _EXTENSION_OF_PARAMETER = {
@@ -35,7 +35,7 @@ def _deliver(settings: Settings, envelope: Envelope, message: Pieces) -> dict[st
 async def _send(settings: Settings, envelope: Envelope, message: Pieces) -> dict[str, str]:
     if settings.release_route is None:
         raise DeliveryError("there is nowhere to send it; set quarantine.release_via")
-    client = await Client.connect(settings.release_route, settings.smtp.next_hop_seconds)
+    client = await SmtpClient.connect(settings.release_route, settings.smtp.next_hop_seconds)
     try:
         await client.hello(settings.own_name.encode())
         mail = await client.command(b"MAIL FROM:" + _argument(envelope.sender, client))
@@ -55,7 +55,7 @@ async def _send(settings: Settings, envelope: Envelope, message: Pieces) -> dict
         client.quit()
 
 
-def _argument(path: EnvelopePath, client: Client) -> bytes:
+def _argument(path: EnvelopePath, client: SmtpClient) -> bytes:
     carried = [
         parameter
         for parameter in path.parameters

@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from nbmilter.config.settings import Settings
 from nbmilter.errors import ClientRefusedError, RefusedError
 from nbmilter.smtp.arguments import attribute_commands
-from nbmilter.smtp.client import Client
+from nbmilter.smtp.client import SmtpClient
 from nbmilter.smtp.peer import Peer
 
 # Long enough for the next message of a busy site, and too short to tie up Postfix's processes.
@@ -27,10 +27,10 @@ class NextHop:
         self._smtp = settings.smtp
         self.end_of_data_seconds = settings.smtp.end_of_data_seconds
         self._own_name = settings.own_name.encode()
-        self._idle: dict[Client, asyncio.TimerHandle] = {}
+        self._idle: dict[SmtpClient, asyncio.TimerHandle] = {}
         self._lookup_threads = ThreadPoolExecutor(_LOOKUP_THREADS, "dns")
 
-    def reuse(self) -> Client | None:
+    def reuse(self) -> SmtpClient | None:
         while self._idle:
             client, expiry = self._idle.popitem()
             expiry.cancel()
@@ -39,14 +39,14 @@ class NextHop:
             client.quit()
         return None
 
-    async def connect(self, peer: Peer | None, helo: bytes) -> Client:
+    async def connect(self, peer: Peer | None, helo: bytes) -> SmtpClient:
         """`peer` is None behind Postfix, where XFORWARD tells of the client with each message."""
         smtp = self._smtp
         preamble = peer.proxy_line() if peer and smtp.pass_client == "proxy" else b""
         if peer and smtp.pass_client == "xclient":
             await peer.look_up(self._lookup_threads)
         try:
-            client = await Client.connect(smtp.next_hop, smtp.next_hop_seconds, preamble)
+            client = await SmtpClient.connect(smtp.next_hop, smtp.next_hop_seconds, preamble)
         except RefusedError as refusal:
             raise _of_the_client(refusal) if preamble else refusal from None
         if not preamble:
@@ -57,14 +57,14 @@ class NextHop:
             await self.introduce(client, helo)
         return client
 
-    async def introduce(self, client: Client, helo: bytes) -> None:
+    async def introduce(self, client: SmtpClient, helo: bytes) -> None:
         """Say EHLO in the client's name."""
         try:
             await client.hello(helo)
         except RefusedError as refusal:
             raise _of_the_client(refusal) from None
 
-    def keep(self, client: Client) -> None:
+    def keep(self, client: SmtpClient) -> None:
         """Offer a connection that is between messages, and bound to no client, to the next."""
         if client.is_usable and len(self._idle) < _MOST_IDLE:
             loop = asyncio.get_running_loop()
@@ -72,7 +72,7 @@ class NextHop:
         else:
             client.quit()
 
-    def _expire(self, client: Client) -> None:
+    def _expire(self, client: SmtpClient) -> None:
         del self._idle[client]
         client.quit()
 
@@ -83,7 +83,7 @@ def _of_the_client(refusal: RefusedError) -> RefusedError:
     return ClientRefusedError(str(refusal), refusal.reply)
 
 
-async def _send_xclient(client: Client, peer: Peer) -> None:
+async def _send_xclient(client: SmtpClient, peer: Peer) -> None:
     offered = client.extensions.get(b"XCLIENT", [])
     if b"ADDR" not in offered or b"NAME" not in offered:
         raise client.fail("it does not offer XCLIENT ADDR and NAME to us")

@@ -4,8 +4,8 @@ import logging
 import ssl
 
 from nbmilter.config.settings import Settings
-from nbmilter.engine.gate import CANNOT_HOLD, Case, Gate
 from nbmilter.errors import ClientRefusedError, DeliveryError
+from nbmilter.filtering.pipeline import CANNOT_HOLD, MessageInFlight, Pipeline
 from nbmilter.mail.stamp import stamp_message
 from nbmilter.metrics import NEXT_HOP_ERRORS
 from nbmilter.records import Action, Envelope
@@ -17,34 +17,36 @@ log = logging.getLogger(__name__)
 
 
 class Proxy:
-    def __init__(self, settings: Settings, gate: Gate, tls: ssl.SSLContext | None) -> None:
+    def __init__(self, settings: Settings, pipeline: Pipeline, tls: ssl.SSLContext | None) -> None:
         self.settings = settings.smtp
         self.own_name = settings.own_name
         self.tls = tls
         self.admission = Admission(settings.smtp)
         self.next_hop = NextHop(settings)
-        self._gate = gate
+        self._pipeline = pipeline
 
     async def finish(self, message: bytes, envelope: Envelope, relay: Relay) -> bytes:
         """Return the reply. It is 250 only after the next hop's 250 or a synced write."""
-        case = await self._gate.judge(message, envelope)
-        reply = await self._dispose(case, relay)
-        self._gate.report(case, reply)
+        in_flight = await self._pipeline.judge(message, envelope)
+        reply = await self._dispose(in_flight, relay)
+        self._pipeline.report(in_flight, reply)
         return reply
 
-    async def _dispose(self, case: Case, relay: Relay) -> bytes:
-        gate = self._gate
-        if case.held and not await gate.hold(case):
+    async def _dispose(self, in_flight: MessageInFlight, relay: Relay) -> bytes:
+        pipeline = self._pipeline
+        if in_flight.held and not await pipeline.hold(in_flight):
             return CANNOT_HOLD
-        if case.action is not Action.FORWARD:
-            return case.own_reply()
-        stamped = stamp_message(case.message, gate.headers(case), strip=not gate.observing)
+        if in_flight.action is not Action.FORWARD:
+            return in_flight.own_reply()
+        stamped = stamp_message(
+            in_flight.message, pipeline.headers(in_flight), strip=not pipeline.observing
+        )
         try:
-            reply = (await relay.send(stamped, without=case.held)).text
+            reply = (await relay.send(stamped, without=in_flight.held)).text
         except DeliveryError as error:
             reply = next_hop_failed(error)
         if not reply.startswith(b"2"):
-            await gate.withdraw(case)
+            await pipeline.withdraw(in_flight)
         return reply
 
 

@@ -6,7 +6,7 @@ from nbmilter.errors import DeliveryError
 from nbmilter.mail.stamp import Pieces
 from nbmilter.records import EnvelopePath
 from nbmilter.smtp.arguments import attribute_commands
-from nbmilter.smtp.client import Client
+from nbmilter.smtp.client import SmtpClient
 from nbmilter.smtp.next_hop import NextHop
 from nbmilter.smtp.peer import Peer
 from nbmilter.smtp.replies import Reply
@@ -21,7 +21,7 @@ class Relay:
         self._next_hop = next_hop
         self._peer = peer
         self._helo = b""
-        self._client: Client | None = None
+        self._client: SmtpClient | None = None
         self._promised: Collection[bytes] = ()
         self._forwarded: dict[bytes, bytes] = {}
         self._mail = b""
@@ -74,7 +74,7 @@ class Relay:
             self._next_hop.keep(client)
         self._is_open = self._was_refused = False
 
-    async def _connection(self) -> Client:
+    async def _connection(self) -> SmtpClient:
         if not (self._client and self._client.is_usable):
             self.close()
             reused = self._next_hop.reuse()
@@ -95,7 +95,7 @@ class Relay:
         self._client = await self._next_hop.connect(self._peer, self._helo)
         return await self._start(self._client)
 
-    async def _start(self, client: Client) -> Reply:
+    async def _start(self, client: SmtpClient) -> Reply:
         if missing := [name for name in self._promised if name not in client.extensions]:
             raise client.fail(f"it does not offer {b', '.join(missing).decode()}, but we have")
         if self._is_open:
@@ -109,7 +109,7 @@ class Relay:
         self._was_refused = self._was_refused or not all(reply.accepts for reply in replies)
         return replies[-1]
 
-    async def _resume(self, recipients: list[tuple[EnvelopePath, bytes]]) -> Client:
+    async def _resume(self, recipients: list[tuple[EnvelopePath, bytes]]) -> SmtpClient:
         """Return a connection on which just these recipients stand accepted.
 
         The transaction is repeated if some must go, or if the next hop tired of a slow upload.

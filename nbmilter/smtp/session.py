@@ -33,7 +33,7 @@ _SLOWEST_BYTES_A_SECOND = 500
 _VERBS = "HELO EHLO MAIL RCPT DATA RSET NOOP VRFY QUIT STARTTLS XFORWARD"
 
 
-class Session(Connection):
+class SmtpSession(Connection):
     commands: ClassVar[list[str]] = [f"smtp_{verb}" for verb in _VERBS.split()]
 
     def admitted(self, transport: asyncio.BaseTransport) -> None:

@@ -6,8 +6,8 @@ import time
 from msgspec import Struct
 
 from nbmilter.mail.addresses import mailbox_of, split_address
-from nbmilter.store.database import ROWS_AT_ONCE, Conditions, Database, page_clause
 from nbmilter.store.digests import Announcements
+from nbmilter.store.sql.database import ROWS_AT_ONCE, Conditions, Database, page_clause
 from nbmilter.text import printable
 
 COMMAND_LINE = "cli"

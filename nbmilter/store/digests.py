@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from nbmilter.mail.ids import first_id_at
-from nbmilter.store.database import Database, batches, marks
+from nbmilter.store.sql.database import Database, batches, marks
 
 OPERATOR = ""
 """The reader of the copies that are nobody else's."""

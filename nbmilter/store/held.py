@@ -10,7 +10,7 @@ from msgspec.structs import astuple
 from nbmilter.mail.addresses import mailbox_of
 from nbmilter.mail.ids import first_id_at
 from nbmilter.records import Envelope, EnvelopePath
-from nbmilter.store.database import Conditions, Database, Row, batches, marks, page_clause
+from nbmilter.store.sql.database import Conditions, Database, SqlRow, batches, marks, page_clause
 from nbmilter.text import printable
 
 _COLUMNS = "id, received_at, sender, author, subject, score, probability, size, client"
@@ -18,7 +18,7 @@ _ORDERS = {"newest": "id DESC", "lowest": "{score}, id", "highest": "{score} DES
 # Held messages can be large, and deleting one overwrites it.
 _DELETED_AT_ONCE = 50
 
-Order = Literal["newest", "lowest", "highest"]
+HeldOrder = Literal["newest", "lowest", "highest"]
 
 
 class Held(Struct):
@@ -66,7 +66,11 @@ class HeldStore:
             )
 
     def find(
-        self, chosen: HeldFilter, order: Order = "newest", limit: int | None = None, skip: int = 0
+        self,
+        chosen: HeldFilter,
+        order: HeldOrder = "newest",
+        limit: int | None = None,
+        skip: int = 0,
     ) -> Iterator[Held]:
         where, values = _where(chosen)
         page = page_clause(limit, skip)
@@ -144,7 +148,9 @@ class HeldStore:
             [(until, id, recipient) for recipient in recipients],
         )
 
-    def _with_recipients(self, rows: Sequence[Row], mailboxes: Sequence[str] | None) -> list[Held]:
+    def _with_recipients(
+        self, rows: Sequence[SqlRow], mailboxes: Sequence[str] | None
+    ) -> list[Held]:
         found = {row[0]: Held(*row) for row in rows}
         query = "SELECT id, recipient, mailbox FROM held_copies WHERE id IN"
         for id, recipient, mailbox in sorted(self._database.rows_in(query, list(found))):

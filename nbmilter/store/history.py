@@ -9,7 +9,14 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 from nbmilter.mail.ids import first_id_at
-from nbmilter.store.database import ROWS_AT_ONCE, Conditions, Database, batches, marks, page_clause
+from nbmilter.store.sql.database import (
+    ROWS_AT_ONCE,
+    Conditions,
+    Database,
+    batches,
+    marks,
+    page_clause,
+)
 from nbmilter.text import printable
 
 HOUR = 3600
@@ -18,7 +25,7 @@ _TRAFFIC_HOURS = 366 * 24
 _ID = re.compile(r"[0-9a-f]{20}", re.IGNORECASE)
 
 
-class Passage(Struct):
+class HistoryEntry(Struct):
     """What happened to one message."""
 
     id: str
@@ -36,28 +43,28 @@ class Passage(Struct):
 
 
 KeptExtract = tuple[str, bytes, bytes]
-"""A passage's id, the message's identity and its packed extract."""
+"""an entry's id, the message's identity and its packed extract."""
 
-_COLUMNS = ", ".join(Passage.__struct_fields__)
+_COLUMNS = ", ".join(HistoryEntry.__struct_fields__)
 
 
 class HistoryStore:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def add(self, passages: Sequence[Passage], extracts: Sequence[KeptExtract]) -> None:
+    def add(self, entries: Sequence[HistoryEntry], extracts: Sequence[KeptExtract]) -> None:
         rows = [
             (*astuple(p), f"{p.id} {p.queue_id} {p.sender} {p.recipients} {p.author} {p.subject}")
-            for p in passages
+            for p in entries
         ]
         with self._database.transaction():
             self._database.insert("history", [(*row[:-1], row[-1].lower()) for row in rows])
             self._database.insert("history_extracts", extracts)
 
-    def count(self, passages: Sequence[Passage]) -> None:
+    def count(self, entries: Sequence[HistoryEntry]) -> None:
         low, high = CHARTED_SCORES[0], CHARTED_SCORES[-1]
         counts = Counter(
-            (int(p.received_at // HOUR), p.verdict, p.action, math.floor(p.score)) for p in passages
+            (int(p.received_at // HOUR), p.verdict, p.action, math.floor(p.score)) for p in entries
         )
         self._database.execute_many(
             "INSERT INTO traffic VALUES (?, ?, ?, ?, ?) ON CONFLICT (hour, verdict, action, score) "
@@ -73,8 +80,8 @@ class HistoryStore:
         since: float | None = None,
         limit: int | None = None,
         skip: int = 0,
-    ) -> list[Passage]:
-        """List passages, newest first. Words match ids, senders, recipients and subjects."""
+    ) -> list[HistoryEntry]:
+        """List entries, newest first. Words match ids, senders, recipients and subjects."""
         where = Conditions()
         if _ID.fullmatch(words.strip()):
             where.add("id = ?", words.strip().lower())
@@ -84,11 +91,11 @@ class HistoryStore:
         where.add("id >= ?", None if since is None else first_id_at(since))
         page = page_clause(limit, skip)
         query = f"SELECT {_COLUMNS} FROM history WHERE {where} ORDER BY id DESC{page}"
-        return [Passage(*row) for row in self._database.rows(query, where.values)]
+        return [HistoryEntry(*row) for row in self._database.rows(query, where.values)]
 
-    def get(self, id: str) -> Passage | None:
+    def get(self, id: str) -> HistoryEntry | None:
         rows = self._database.rows(f"SELECT {_COLUMNS} FROM history WHERE id = ?", (printable(id),))
-        return Passage(*rows[0]) if rows else None
+        return HistoryEntry(*rows[0]) if rows else None
 
     def extract_of(self, id: str) -> KeptExtract | None:
         rows = self._database.rows("SELECT * FROM history_extracts WHERE id = ?", (printable(id),))

@@ -8,7 +8,7 @@ from msgspec import Struct, convert
 from msgspec.structs import astuple
 
 from nbmilter.records import Label
-from nbmilter.store.database import Database, Row, batches
+from nbmilter.store.sql.database import Database, SqlRow, batches
 
 GONE = 0  # No message has this UID.
 
@@ -71,7 +71,7 @@ def _replacing(key: str, *columns: str) -> str:
 _MESSAGES = f"SELECT {', '.join(Tracked.__struct_fields__)} FROM imap_messages WHERE account = ?"
 
 
-def _tracked(rows: list[Row]) -> list[Tracked]:
+def _tracked(rows: list[SqlRow]) -> list[Tracked]:
     # Not strict, because SQLite hands booleans back as numbers.
     return convert(rows, list[Tracked], strict=False)
 
@@ -80,7 +80,7 @@ def _person(user: str) -> int:
     return digest(user.lower().encode(errors="replace"))
 
 
-class AccountStore:
+class MailboxStore:
     def __init__(self, database: Database, account: int, user: str) -> None:
         self._database = database
         self._account = account

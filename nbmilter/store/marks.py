@@ -1,6 +1,6 @@
 """Single values that all hosts share, by name."""
 
-from nbmilter.store.database import Database
+from nbmilter.store.sql.database import Database
 
 
 def read_mark(database: Database, name: str) -> str | None:

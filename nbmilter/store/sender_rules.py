@@ -3,8 +3,8 @@
 import secrets
 
 from nbmilter.records import SenderRule
-from nbmilter.store.database import Database
 from nbmilter.store.marks import read_mark, write_mark
+from nbmilter.store.sql.database import Database
 
 _REVISION = "sender_rules"
 

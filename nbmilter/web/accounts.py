@@ -9,8 +9,8 @@ import threading
 import unicodedata
 
 from nbmilter.errors import InputError
-from nbmilter.store.database import Database
-from nbmilter.store.web_accounts import AccountStore
+from nbmilter.store.sql.database import Database
+from nbmilter.store.web.accounts import OperatorStore
 
 DEFAULT_ACCOUNT = "admin"
 SHORTEST_PASSWORD = 8
@@ -33,7 +33,7 @@ class TooManyAttemptsError(InputError):
 
 class Accounts:
     def __init__(self, database: Database) -> None:
-        self.store = AccountStore(database)
+        self.store = OperatorStore(database)
 
     def set_password(self, name: str, password: str) -> None:
         if not _NAME.fullmatch(name):

@@ -25,8 +25,8 @@ from nbmilter.web.pages import (
     recipient,
     senders,
 )
+from nbmilter.web.request import NotFoundError, PageRequest, Route
 from nbmilter.web.site import Site
-from nbmilter.web.visit import NotFoundError, Route, Visit
 
 log = logging.getLogger(__name__)
 
@@ -66,55 +66,55 @@ def make_app(site: Site, threads: Executor) -> web.Application:
     return app
 
 
-def _no_such_page(visit: Visit) -> web.Response:
-    if visit.path == visit.site.settings.web.path_prefix:
-        return visit.redirect("/")
+def _no_such_page(request: PageRequest) -> web.Response:
+    if request.path == request.site.settings.web.path_prefix:
+        return request.redirect("/")
     raise NotFoundError("There is no such page.")
 
 
 def _handler(site: Site, threads: Executor, route: Route) -> Handler:
-    async def handle(request: web.Request) -> web.StreamResponse:
-        visit = Visit(site, request)
+    async def handle(http: web.Request) -> web.StreamResponse:
+        request = PageRequest(site, http)
         try:
-            return await _answer(visit, threads, route)
+            return await _answer(request, threads, route)
         except NbmilterError as error:
-            status, title, explanation = _described(visit, error)
+            status, title, explanation = _described(request, error)
         except Exception:
             log.exception("%s failed", route.path)
             status, title, explanation = 500, "Something went wrong", "The log has the cause."
-        return visit.render("problem.html", status, title=title, explanation=explanation)
+        return request.render("problem.html", status, title=title, explanation=explanation)
 
     return handle
 
 
-async def _answer(visit: Visit, threads: Executor, route: Route) -> web.Response:
+async def _answer(request: PageRequest, threads: Executor, route: Route) -> web.Response:
     # A stranger is turned away before a byte of the form is read.
     refusal = await _result(
-        threads.submit(_run, partial(turn_away, access=route.access), visit), _READ_SECONDS
+        threads.submit(_run, partial(turn_away, access=route.access), request), _READ_SECONDS
     )
     if refusal is not None:
         return refusal
     if route.method == "GET":
-        return await _result(threads.submit(_run, route.page, visit), _READ_SECONDS)
+        return await _result(threads.submit(_run, route.page, request), _READ_SECONDS)
     try:
-        visit.fields = await visit.request.clone(client_max_size=route.largest_form).post()
+        request.fields = await request.http.clone(client_max_size=route.largest_form).post()
     except web.HTTPRequestEntityTooLarge:
         raise InputError(
             f"That is too much. This form takes {route.largest_form >> 20} MB."
         ) from None
     except (ValueError, LookupError, HttpProcessingError, ConnectionError):
         raise InputError("The form could not be read.") from None
-    if (refusal := refuse_forgery(visit)) is not None:
+    if (refusal := refuse_forgery(request)) is not None:
         return refusal
     # A change is waited for: giving up would leave it unknown whether it was made.
-    return await _result(threads.submit(_run, route.page, visit), None)
+    return await _result(threads.submit(_run, route.page, request), None)
 
 
-def _run(step: Callable[[Visit], T], visit: Visit) -> T:
+def _run(step: Callable[[PageRequest], T], request: PageRequest) -> T:
     # Beginning a transaction replaces this thread's connection if it idled through a restart.
-    with visit.site.database.snapshot():
+    with request.site.database.snapshot():
         pass
-    return step(visit)
+    return step(request)
 
 
 async def _result(work: Future[T], patience: float | None) -> T:
@@ -124,7 +124,7 @@ async def _result(work: Future[T], patience: float | None) -> T:
         raise StoreError(f"no answer in {patience} seconds") from None
 
 
-def _described(visit: Visit, error: NbmilterError) -> tuple[int, str, str]:
+def _described(request: PageRequest, error: NbmilterError) -> tuple[int, str, str]:
     if isinstance(error, NotFoundError):
         return 404, "Not here", str(error)
     if isinstance(error, InputError):
@@ -132,11 +132,11 @@ def _described(visit: Visit, error: NbmilterError) -> tuple[int, str, str]:
     log.error("a page cannot be shown: %s", error)
     title = "The database is not answering" if isinstance(error, StoreError) else "Not available"
     # The cause names hosts and files, which are not for recipients or strangers.
-    cause = f" {error}" if visit.operator else ""
+    cause = f" {error}" if request.operator else ""
     return 503, title, f"Held mail is safe. Try again in a moment.{cause}"
 
 
-async def _add_headers(request: web.Request, response: web.StreamResponse) -> None:
+async def _add_headers(http: web.Request, response: web.StreamResponse) -> None:
     response.headers.update(_HEADERS)
     is_static = isinstance(response, web.FileResponse)
     response.headers["Cache-Control"] = "no-cache" if is_static else "no-store"

@@ -11,7 +11,7 @@ from nbmilter.store.audit import listed
 from nbmilter.store.held import Held
 from nbmilter.text import counted
 from nbmilter.web.notices import MOST_NOTICES, Notice
-from nbmilter.web.visit import NotFoundError, Visit
+from nbmilter.web.request import NotFoundError, PageRequest
 
 log = logging.getLogger(__name__)
 
@@ -33,18 +33,22 @@ _DONE = {
 }
 
 
-def open_message(visit: Visit, action: str, mailboxes: Sequence[str] | None) -> tuple[Held, bytes]:
+def open_message(
+    request: PageRequest, action: str, mailboxes: Sequence[str] | None
+) -> tuple[Held, bytes]:
     """Fetch the message in the path. It is not handed over until the record has been written."""
-    store = visit.site.quarantine.store
-    held = store.get(visit.request.match_info["id"], mailboxes)
+    store = request.site.quarantine.store
+    held = store.get(request.http.match_info["id"], mailboxes)
     content = store.content(held.id) if held else None
     if held is None or content is None:
         raise NotFoundError(GONE)
-    visit.record(action, held.id)
+    request.record(action, held.id)
     return held, content[1]
 
 
-def carry_out(visit: Visit, deed: Deed, messages: list[Held], asked_for: int) -> list[Notice]:
+def carry_out(
+    request: PageRequest, deed: Deed, messages: list[Held], asked_for: int
+) -> list[Notice]:
     """One message that fails does not stop the others."""
     if not asked_for:
         return [Notice("problem", "Nothing was selected, so nothing was changed.")]
@@ -57,7 +61,9 @@ def carry_out(visit: Visit, deed: Deed, messages: list[Held], asked_for: int) ->
             problems.insert(0, f"Time ran out with {len(messages) - at} still held. Try again.")
             break
         try:
-            problem = _release(visit, held) if deed is Deed.RELEASE else _delete(visit, held, deed)
+            problem = (
+                _release(request, held) if deed is Deed.RELEASE else _delete(request, held, deed)
+            )
         except InputError:
             problem = "someone else is dealing with it, or just has."
         if problem:
@@ -71,14 +77,14 @@ def carry_out(visit: Visit, deed: Deed, messages: list[Held], asked_for: int) ->
     return notices + [Notice("problem", problem) for problem in problems]
 
 
-def _release(visit: Visit, held: Held) -> str | None:
+def _release(request: PageRequest, held: Held) -> str | None:
     try:
-        release = visit.site.quarantine.release(held, visit.vote(Label.HAM, "release"))
+        release = request.site.quarantine.release(held, request.vote(Label.HAM, "release"))
     except DeliveryError as error:
         cause = str(error).removeprefix(f"{held.id}: still held: ")
     else:
         if release.delivered:
-            visit.record("release", held.id, listed(release.delivered))
+            request.record("release", held.id, listed(release.delivered))
         if not release.refused:
             return None
         cause = "; ".join(f"{to}: {reply}" for to, reply in release.refused.items())
@@ -86,13 +92,13 @@ def _release(visit: Visit, held: Held) -> str | None:
     # The server's words can name hosts, or the mailboxes behind an alias.
     return (
         f"still held: {cause}"
-        if visit.operator
+        if request.operator
         else "it could not be delivered, and is still held."
     )
 
 
-def _delete(visit: Visit, held: Held, deed: Deed) -> str | None:
-    vote = visit.vote(Label.SPAM, "quarantine") if deed is Deed.SPAM else None
-    visit.site.quarantine.delete(held, vote)
-    visit.record("confirm-spam" if vote else "delete", held.id, listed(held.recipients))
+def _delete(request: PageRequest, held: Held, deed: Deed) -> str | None:
+    vote = request.vote(Label.SPAM, "quarantine") if deed is Deed.SPAM else None
+    request.site.quarantine.delete(held, vote)
+    request.record("confirm-spam" if vote else "delete", held.id, listed(held.recipients))
     return None

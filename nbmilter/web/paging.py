@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from nbmilter.web.visit import Visit
+from nbmilter.web.request import PageRequest
 
 T = TypeVar("T")
 
@@ -23,10 +23,10 @@ class Page(Generic[T]):
         return self.skipped + len(self.rows)
 
 
-def page_of(visit: Visit, fetch: Callable[[int, int], Iterable[T]]) -> Page[T]:
+def page_of(request: PageRequest, fetch: Callable[[int, int], Iterable[T]]) -> Page[T]:
     """`fetch` takes how many rows to return and how many to skip."""
-    size = int(visit.choice("size", PAGE_SIZES) or PAGE_SIZES[0])
-    number = visit.count("page") or 1
+    size = int(request.choice("size", PAGE_SIZES) or PAGE_SIZES[0])
+    number = request.count("page") or 1
     skipped = (number - 1) * size
     rows = list(fetch(size + 1, skipped))
     return Page(rows[:size], number, skipped, len(rows) > size)

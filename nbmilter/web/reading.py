@@ -7,9 +7,9 @@ from heapq import nlargest
 from typing import NamedTuple
 
 from nbmilter.bayes.words import Vocabulary
-from nbmilter.engine.filter import Filter
-from nbmilter.mail.body import MAX_TEXT_CHARS
+from nbmilter.filtering.filter import Filter
 from nbmilter.mail.extract import Extract
+from nbmilter.mail.reading.body import MAX_TEXT_CHARS
 from nbmilter.mail.wire import header_length
 from nbmilter.records import Clue
 from nbmilter.web.rendering import printable_lines
@@ -21,15 +21,15 @@ _WORDS_MARKED = 20
 _WORD = re.compile(r"((?:[^\W_]|[$%\u00ad\u0300-\u036f\u200b-\u200d])+)")
 
 
-class Span(NamedTuple):
+class MarkedText(NamedTuple):
     text: str
     share: float = 0  # The points that it adds to the score.
 
 
 class Reading(NamedTuple):
     extract: Extract
-    subject: list[Span]
-    text: list[Span]
+    subject: list[MarkedText]
+    text: list[MarkedText]
     is_cut: bool
     spam_clues: Sequence[Clue] = ()
     ham_clues: Sequence[Clue] = ()
@@ -58,8 +58,8 @@ def headers_of(message: bytes) -> str:
     return shown if length <= _HEADER_BYTES_SHOWN else f"{shown}\n[The download has the rest.]"
 
 
-def _unmarked(text: str) -> list[Span]:
-    return [Span(printable_lines(text))] if text else []
+def _unmarked(text: str) -> list[MarkedText]:
+    return [MarkedText(printable_lines(text))] if text else []
 
 
 class _Marker:
@@ -74,13 +74,13 @@ class _Marker:
                 shares[stem] += clue.share / len(stems)
         self._shares = dict(nlargest(_WORDS_MARKED, shares.items(), key=lambda it: abs(it[1])))
 
-    def spans(self, text: str) -> list[Span]:
+    def spans(self, text: str) -> list[MarkedText]:
         spans = []
         for piece in filter(None, _WORD.split(text)):
             # In scripts without spaces, each character is a word.
             for word in [piece] if len(self._stems(piece)) <= 1 else piece:
                 share = sum(self._shares.get(stem, 0) for stem in self._stems(word))
-                spans.append(Span(printable_lines(word), share))
+                spans.append(MarkedText(printable_lines(word), share))
         return spans
 
     def _stems(self, text: str) -> list[str]:

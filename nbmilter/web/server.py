@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 from aiohttp import web
 
 from nbmilter.config.settings import Settings
-from nbmilter.engine.quarantine import Deliver
-from nbmilter.engine.trainer import Trainer
+from nbmilter.learning.trainer import Trainer
+from nbmilter.quarantine.release import Deliver
 from nbmilter.web.app import make_app
 from nbmilter.web.site import Site
 

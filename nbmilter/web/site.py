@@ -3,9 +3,9 @@
 from functools import cached_property
 
 from nbmilter.config.settings import Settings
-from nbmilter.engine.filter import Filter
-from nbmilter.engine.quarantine import Deliver, Quarantine
-from nbmilter.engine.trainer import Trainer
+from nbmilter.filtering.filter import Filter
+from nbmilter.learning.trainer import Trainer
+from nbmilter.quarantine.release import Deliver, Quarantine
 from nbmilter.store.audit import AuditLog
 from nbmilter.store.history import HistoryStore
 from nbmilter.web.accounts import Accounts

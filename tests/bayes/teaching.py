@@ -4,7 +4,7 @@ from nbmilter.bayes.fitting import fit
 from nbmilter.bayes.model import make_model
 from nbmilter.bayes.table import Table
 from nbmilter.mail.extract import extract_message
-from nbmilter.records import Census, Label
+from nbmilter.records import Label, LessonCounts
 
 
 def empty_table():
@@ -15,7 +15,7 @@ class Pupil:
     def __init__(self, spam, ham):
         self.model = make_model("adaptive", ["en"], [])
         self.table = empty_table()
-        self.census = Census(len(spam), len(ham), len(spam), len(ham))
+        self.lesson_counts = LessonCounts(len(spam), len(ham), len(spam), len(ham))
         tokens = [self.tokens(message) for message in [*spam, *ham]]
         ids = range(len(tokens))
         self.weights = fit(
@@ -30,11 +30,13 @@ class Pupil:
         return self.model.tokens(extract_message(message))
 
     def assess(self, message):
-        return self.model.assess(self.table, self.tokens(message), self.census)
+        return self.model.assess(self.table, self.tokens(message), self.lesson_counts)
 
     def score(self, message):
         return self.assess(message).score
 
     def teach(self, message, label: Label):
         tokens = self.tokens(message)
-        self.table.add(tokens, label, self.model.weigh(self.table, tokens, label, self.census))
+        self.table.add(
+            tokens, label, self.model.weigh(self.table, tokens, label, self.lesson_counts)
+        )

@@ -6,7 +6,7 @@ from nbmilter.bayes.calibration import spam_line
 from nbmilter.bayes.model import make_model
 from nbmilter.bayes.table import FULL_WEIGHT
 from nbmilter.mail.extract import extract_message, extract_text
-from nbmilter.records import Census, Label
+from nbmilter.records import Label, LessonCounts
 from tests import samples
 from tests.bayes.teaching import Pupil, empty_table
 
@@ -41,21 +41,23 @@ def test_a_lesson_that_is_already_known_adds_nothing(pupil):
     known = pupil.tokens(samples.spam(samples.UNSEEN))
 
     assert len(pupil.weights) < samples.LESSONS_A_CLASS
-    assert pupil.model.weigh(pupil.table, known, Label.HAM, pupil.census) > 100
+    assert pupil.model.weigh(pupil.table, known, Label.HAM, pupil.lesson_counts) > 100
 
 
 def test_it_says_what_it_lacks(pupil):
     tokens = pupil.tokens(samples.spam(0))
 
-    assert pupil.model.lacks(Census(spam=500, ham=10)).endswith("more ham")
-    assert "spam and" in pupil.model.lacks(Census())
-    assert not pupil.model.assess(pupil.table, tokens, Census(spam=500, ham=10)).ready
-    assert pupil.model.lacks(pupil.census) is None
+    assert pupil.model.lacks(LessonCounts(spam=500, ham=10)).endswith("more ham")
+    assert "spam and" in pupil.model.lacks(LessonCounts())
+    assert not pupil.model.assess(pupil.table, tokens, LessonCounts(spam=500, ham=10)).ready
+    assert pupil.model.lacks(pupil.lesson_counts) is None
 
 
-@pytest.mark.parametrize("census", [Census(), Census(spam=100_000), Census(ham=100_000)])
-def test_the_score_is_a_number_with_nothing_to_go_on(pupil, census):
-    said = pupil.model.assess(empty_table(), pupil.model.tokens(extract_text("")), census)
+@pytest.mark.parametrize(
+    "lesson_counts", [LessonCounts(), LessonCounts(spam=100_000), LessonCounts(ham=100_000)]
+)
+def test_the_score_is_a_number_with_nothing_to_go_on(pupil, lesson_counts):
+    said = pupil.model.assess(empty_table(), pupil.model.tokens(extract_text("")), lesson_counts)
 
     assert math.isfinite(said.score)
     assert said.score < 5
@@ -64,9 +66,11 @@ def test_the_score_is_a_number_with_nothing_to_go_on(pupil, census):
 def test_the_clues_add_up_to_the_score(pupil):
     extract = extract_message(samples.spam(samples.UNSEEN))
 
-    clues = pupil.model.clues(pupil.table, extract, pupil.census)
+    clues = pupil.model.clues(pupil.table, extract, pupil.lesson_counts)
 
-    baseline = pupil.model.assess(pupil.table, pupil.model.tokens(extract_text("")), pupil.census)
+    baseline = pupil.model.assess(
+        pupil.table, pupil.model.tokens(extract_text("")), pupil.lesson_counts
+    )
     score = pupil.score(samples.spam(samples.UNSEEN))
     assert baseline.score + sum(clue.share for clue in clues) == pytest.approx(score)
     assert clues == sorted(clues, key=lambda clue: -abs(clue.share))
@@ -109,7 +113,7 @@ def test_an_untrained_score_starts_at_zero_and_rises_but_never_to_spam():
     scores = [pupil.score(samples.spam(0))]
 
     for count in range(1, 4):
-        pupil.census = Census(spam=count)
+        pupil.lesson_counts = LessonCounts(spam=count)
         pupil.teach(samples.spam(count - 1), Label.SPAM)
         scores.append(pupil.score(samples.spam(0)))
 
@@ -117,27 +121,29 @@ def test_an_untrained_score_starts_at_zero_and_rises_but_never_to_spam():
     assert 1 < scores[1] <= scores[-1] < 5
 
 
-def weight_of_a_stranger(label, census, spam_weight=40, ham_weight=40):
+def weight_of_a_stranger(label, lesson_counts, spam_weight=40, ham_weight=40):
     model, table = make_model("adaptive", ["en"], []), empty_table()
     table.add(model.tokens(extract_text("lottery")), Label.SPAM, spam_weight * FULL_WEIGHT)
     table.add(model.tokens(extract_text("minutes")), Label.HAM, ham_weight * FULL_WEIGHT)
-    return model.weigh(table, model.tokens(extract_text("choir rehearsal")), label, census)
+    return model.weigh(table, model.tokens(extract_text("choir rehearsal")), label, lesson_counts)
 
 
 def test_spam_counts_for_less_once_it_outweighs_the_ham_but_never_for_nothing():
-    census = Census(1000, 1000, 1000, 1000)
+    lesson_counts = LessonCounts(1000, 1000, 1000, 1000)
 
     even, allowed, over, far_over = (
-        weight_of_a_stranger(Label.SPAM, census, weight) for weight in (40, 47, 55, 4000)
+        weight_of_a_stranger(Label.SPAM, lesson_counts, weight) for weight in (40, 47, 55, 4000)
     )
 
     assert even == allowed > over > far_over > 0
-    assert weight_of_a_stranger(Label.HAM, census, 4000) == weight_of_a_stranger(Label.HAM, census)
+    assert weight_of_a_stranger(Label.HAM, lesson_counts, 4000) == weight_of_a_stranger(
+        Label.HAM, lesson_counts
+    )
 
 
 def test_a_run_of_spam_takes_small_steps_until_ham_answers():
     usual, alone, answered = (
-        weight_of_a_stranger(Label.SPAM, Census(1200, 1010, *fitted))
+        weight_of_a_stranger(Label.SPAM, LessonCounts(1200, 1010, *fitted))
         for fitted in ((1200, 1010), (1000, 1010), (1000, 1000))
     )
 
@@ -146,10 +152,10 @@ def test_a_run_of_spam_takes_small_steps_until_ham_answers():
 
 
 def test_heavy_ham_buys_spam_only_a_short_lead():
-    census = Census(1000, 1000, 1000, 1000)
+    lesson_counts = LessonCounts(1000, 1000, 1000, 1000)
 
     even, allowed, over = (
-        weight_of_a_stranger(Label.SPAM, census, weight, 800) for weight in (800, 830, 880)
+        weight_of_a_stranger(Label.SPAM, lesson_counts, weight, 800) for weight in (800, 830, 880)
     )
 
     assert even == allowed > 2 * over
@@ -157,7 +163,8 @@ def test_heavy_ham_buys_spam_only_a_short_lead():
 
 def test_an_old_model_takes_smaller_steps_but_still_learns():
     young, old, ancient = (
-        weight_of_a_stranger(Label.HAM, Census(*[lessons] * 4)) for lessons in (100, 10**4, 10**5)
+        weight_of_a_stranger(Label.HAM, LessonCounts(*[lessons] * 4))
+        for lessons in (100, 10**4, 10**5)
     )
 
     assert young > old == ancient > FULL_WEIGHT / 4
@@ -172,7 +179,7 @@ def test_a_refit_weighs_the_first_lessons_as_a_young_model_does():
 
 def test_the_line_falls_with_plenty_of_ham_and_rises_with_spam_alone():
     def line(*counts):
-        return spam_line(Census(*counts), ham_surprise=100)
+        return spam_line(LessonCounts(*counts), ham_surprise=100)
 
     assert line(*[10**7] * 4) > 1
     assert line(*[20_000] * 4) < line(*[1000] * 4) < line(1200, 1000, 1000, 1000) - 1

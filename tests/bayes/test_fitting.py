@@ -1,21 +1,21 @@
 import pytest
 
 from nbmilter.bayes.fitting import interleave, refit_is_due
-from nbmilter.records import Census, Label
+from nbmilter.records import Label, LessonCounts
 
 
 @pytest.mark.parametrize(
-    ("census", "is_due"),
+    ("lesson_counts", "is_due"),
     [
-        (Census(), False),
-        (Census(1, 0, 0, 0), True),
-        (Census(124, 76, 100, 100), False),
-        (Census(126, 100, 100, 100), True),
-        (Census(100, 74, 100, 100), True),
+        (LessonCounts(), False),
+        (LessonCounts(1, 0, 0, 0), True),
+        (LessonCounts(124, 76, 100, 100), False),
+        (LessonCounts(126, 100, 100, 100), True),
+        (LessonCounts(100, 74, 100, 100), True),
     ],
 )
-def test_a_refit_is_due_when_a_class_has_changed_by_a_quarter(census, is_due):
-    assert refit_is_due(census) is is_due
+def test_a_refit_is_due_when_a_class_has_changed_by_a_quarter(lesson_counts, is_due):
+    assert refit_is_due(lesson_counts) is is_due
 
 
 def test_the_smaller_class_is_spread_over_the_larger():

@@ -3,7 +3,7 @@ import pytest
 from nbmilter.bayes.model import make_model
 from nbmilter.bayes.textbook import MultinomialNB
 from nbmilter.mail.extract import extract_text
-from nbmilter.records import Census, Label
+from nbmilter.records import Label, LessonCounts
 from tests.bayes.teaching import empty_table
 
 LESSONS = [
@@ -13,7 +13,7 @@ LESSONS = [
     ("cash report meeting", Label.HAM),
     ("project report", Label.HAM),
 ]
-CENSUS = Census(spam=2, ham=3)
+CENSUS = LessonCounts(spam=2, ham=3)
 MODEL = make_model("multinomial", ["en"], [])
 
 
@@ -45,5 +45,5 @@ def test_a_repeated_word_is_one_clue_with_all_its_points(table):
 
 
 def test_it_needs_a_lesson_of_each_class():
-    assert MODEL.lacks(Census(spam=9)) == "1 more ham"
+    assert MODEL.lacks(LessonCounts(spam=9)) == "1 more ham"
     assert MODEL.lacks(CENSUS) is None

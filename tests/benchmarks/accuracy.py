@@ -21,10 +21,17 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from nbmilter.config.settings import Settings
-from nbmilter.engine.evaluation.corpus import Sample, from_index
-from nbmilter.engine.evaluation.measures import default_warm_up, percent, summarise
-from nbmilter.engine.evaluation.replay import Lesson, Order, Result, Teaching, Then, replay
-from nbmilter.engine.evaluation.scratch import scratch_learner
+from nbmilter.evaluation.corpus import Sample, from_index
+from nbmilter.evaluation.measures import default_warm_up, percent, summarise
+from nbmilter.evaluation.replay import (
+    LabelledSample,
+    LoadOrder,
+    ScoredSample,
+    TeachingPlan,
+    Then,
+    replay,
+)
+from nbmilter.evaluation.scratch import scratch_learner
 from nbmilter.mail.extract import extract_message
 from nbmilter.records import Action, Label, Verdict
 
@@ -36,55 +43,58 @@ PADDING_WORDS = 150
 class Row(NamedTuple):
     corpus: str
     name: str
-    teaching: Teaching
+    teaching: TeachingPlan
     targets: tuple[float | None, float | None, float]  # 1-ROCA, ham flagged, spam missed.
     padded: bool = False
 
 
-def only_first(count: int, order: Order = Order.MIXED) -> Teaching:
-    return Teaching(count, order, Then.NOTHING)
+def only_first(count: int, order: LoadOrder = LoadOrder.MIXED) -> TeachingPlan:
+    return TeachingPlan(count, order, Then.NOTHING)
 
 
 ROWS = (
-    Row("trec07p", "every message", Teaching(), (0.005, 0.05, 0.4)),
+    Row("trec07p", "every message", TeachingPlan(), (0.005, 0.05, 0.4)),
     Row("trec07p", "first 1,000 only", only_first(1000), (0.05, 0.1, 20)),
     *(
         Row("trec07p", f"first 3,000 only, {order}", only_first(3000, order), (0.02, 0.1, 10))
-        for order in Order
+        for order in LoadOrder
     ),
     Row("trec07p", "first 10,000 only", only_first(10_000), (0.01, 0.1, 3)),
     Row(
-        "trec07p", "first 1,000, then mistakes", Teaching(1000, then=Then.MISTAKES), (0.012, 0.1, 1)
+        "trec07p",
+        "first 1,000, then mistakes",
+        TeachingPlan(1000, then=Then.MISTAKES),
+        (0.012, 0.1, 1),
     ),
-    Row("trec07p", "first 3,000, then spam", Teaching(3000, then=Then.SPAM), (0.025, 0.1, 5)),
+    Row("trec07p", "first 3,000, then spam", TeachingPlan(3000, then=Then.SPAM), (0.025, 0.1, 5)),
     Row(
         "trec07p",
         "first 3,000, then missed spam",
-        Teaching(3000, then=Then.MISSED_SPAM),
+        TeachingPlan(3000, then=Then.MISSED_SPAM),
         (0.04, 0.2, 5),
     ),
-    Row("trec07p", "2% of labels wrong", Teaching(wrong_labels=2), (0.01, 0.1, 1.5)),
-    Row("trec07p", "all spam, one ham in 20", Teaching(ham_every=20), (0.01, 0.1, 8)),
-    Row("trec07p", "all ham, one spam in 20", Teaching(spam_every=20), (0.008, 0.1, 2)),
+    Row("trec07p", "2% of labels wrong", TeachingPlan(wrong_labels=2), (0.01, 0.1, 1.5)),
+    Row("trec07p", "all spam, one ham in 20", TeachingPlan(ham_every=20), (0.01, 0.1, 8)),
+    Row("trec07p", "all ham, one spam in 20", TeachingPlan(spam_every=20), (0.008, 0.1, 2)),
     Row("trec07p", "first 10,000, padded spam", only_first(10_000), (None, None, 4), padded=True),
-    Row("trec06c", "every message", Teaching(), (0.0005, 0.02, 0.3)),
+    Row("trec06c", "every message", TeachingPlan(), (0.0005, 0.02, 0.3)),
     Row("trec06c", "first 1,000 only", only_first(1000), (0.25, 0.2, 20)),
-    Row("spamassassin", "every message", Teaching(), (0.05, 0.1, 6)),
+    Row("spamassassin", "every message", TeachingPlan(), (0.05, 0.1, 6)),
 )
 
 
 def with_padded_spam(samples: Iterator[Sample], first: int) -> Iterator[Sample]:
-    """Yield the opening, then only spam, each with a passage from a ham that was taught."""
-    passages = []
+    """Yield the opening, then only spam, each with an entry from a ham that was taught."""
+    entries = []
     for sample in islice(samples, first):
         yield sample
         if sample.label is Label.HAM:
             words = extract_message(sample.content).text.split()
             if len(words) >= PADDING_WORDS:
-                passages.append(words)
+                entries.append(words)
     chance = random.Random(1)
     for sample in islice((it for it in samples if it.label is Label.SPAM), PADDED_SPAMS):
-        words = chance.choice(passages)
+        words = chance.choice(entries)
         start = chance.randrange(len(words) - PADDING_WORDS + 1)
         padding = " ".join(words[start : start + PADDING_WORDS]).encode("ascii", "ignore")
         yield Sample(sample.name, sample.label, pad(sample.content, padding))
@@ -118,9 +128,11 @@ class Bogofilter:
         self._waiting: dict[Label, list[Path]] = {label: [] for label in Label}
         self._taught = 0
 
-    def judge(self, sample: Sample) -> Result:
+    def judge(self, sample: Sample) -> ScoredSample:
         if not self._taught:
-            return Result(sample.name, sample.label, 0.5, 0, Verdict.UNTRAINED, Action.FORWARD)
+            return ScoredSample(
+                sample.name, sample.label, 0.5, 0, Verdict.UNTRAINED, Action.FORWARD
+            )
         self._scorer = self._scorer or subprocess.Popen(
             [*self._command, "-T", "--spamicity-formats=%0.17g"],
             stdin=subprocess.PIPE,
@@ -130,14 +142,14 @@ class Bogofilter:
         print(self._write("scored", sample), file=self._scorer.stdin, flush=True)
         _, letter, spamicity = self._scorer.stdout.readline().split()
         verdict = dict(self._VERDICTS)[letter]
-        return Result(sample.name, sample.label, float(spamicity), 0, verdict, Action.FORWARD)
+        return ScoredSample(sample.name, sample.label, float(spamicity), 0, verdict, Action.FORWARD)
 
     def teach(self, sample: Sample, label: Label) -> None:
         self._queue(sample, label)
         if sum(map(len, self._waiting.values())) > self._taught // 200:
             self._register()
 
-    def load(self, lessons: Iterable[Lesson]) -> None:
+    def load(self, lessons: Iterable[LabelledSample]) -> None:
         for sample, label in lessons:
             self._queue(sample, label)
         self._register()

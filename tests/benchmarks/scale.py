@@ -15,11 +15,11 @@ from types import SimpleNamespace
 import psutil
 from msgspec.structs import replace
 
-from nbmilter.engine.material import material_of
-from nbmilter.engine.parallel import ordered_map
-from nbmilter.engine.trainer import Trainer
-from nbmilter.records import Label, Standing, Vote
-from nbmilter.store.opening import open_database
+from nbmilter.learning.content import lesson_content_of
+from nbmilter.learning.trainer import Trainer
+from nbmilter.parallel import ordered_map
+from nbmilter.records import Label, Vote, VoteRank
+from nbmilter.store.sql.opening import open_database
 from tests.benchmarks import load
 from tests.benchmarks.speed import Bench, read_index
 from tests.samples import message, on_the_wire
@@ -110,9 +110,9 @@ class Scale(Bench):
 
         def lesson(numbered):
             number, (label, path) = numbered
-            kept = material_of(b"Message-ID: <%d@scale>\r\n" % number + on_the_wire(path))
+            kept = lesson_content_of(b"Message-ID: <%d@scale>\r\n" % number + on_the_wire(path))
             user = "tenth" if number % 10 == 0 else "hundredth" if number % 100 == 1 else "root"
-            return kept, Vote(Label(label), user, "cli", Standing.OPERATOR, time.time())
+            return kept, Vote(Label(label), user, "cli", VoteRank.OPERATOR, time.time())
 
         classes = [itertools.cycle([it for it in self.corpus if it[0] == label]) for label in Label]
         mail = itertools.islice(
@@ -159,8 +159,8 @@ class Scale(Bench):
         settings = replace(follower.settings, state_dir=self.scratch / "teacher")
         teacher, lags = Trainer(settings, open_database(settings)), []
         for number in range(10):
-            vote = Vote(Label.SPAM, "root", "cli", Standing.OPERATOR, time.time())
-            teacher.teach([(material_of(message(f"Lesson {number}")), vote)])
+            vote = Vote(Label.SPAM, "root", "cli", VoteRank.OPERATOR, time.time())
+            teacher.teach([(lesson_content_of(message(f"Lesson {number}")), vote)])
             position = teacher.ledger.state().position
             arrived = partial(lambda goal: follower.metric("ledger_position") == goal, position)
             lags.append(load.wall_of(partial(wait_for, arrived)))

@@ -177,14 +177,14 @@ _TEACHER = """
 import sys, time
 from pathlib import Path
 from nbmilter.cli.context import Context
-from nbmilter.engine.material import material_of
+from nbmilter.learning.content import lesson_content_of
 from nbmilter.records import Label
 context = Context(Path(sys.argv[1]), None)
 context.trainer
 print(flush=True)
 for label, path in zip(sys.argv[2::2], sys.argv[3::2]):
-    material = material_of(Path(path).read_bytes())
-    context.trainer.teach([(material, context.vote(Label(label), "cli"))])
+    content = lesson_content_of(Path(path).read_bytes())
+    context.trainer.teach([(content, context.vote(Label(label), "cli"))])
     time.sleep(0.1)
 """
 

@@ -10,19 +10,19 @@ from pathlib import Path
 from random import Random
 
 from nbmilter.config.values import DAY
-from nbmilter.engine.digests.links import make_token
-from nbmilter.engine.material import material_from
-from nbmilter.engine.trainer import Trainer
+from nbmilter.learning.content import lesson_content_from
+from nbmilter.learning.trainer import Trainer
 from nbmilter.mail.addresses import envelope_path
 from nbmilter.mail.extract import extract_message, pack
 from nbmilter.mail.ids import new_id
-from nbmilter.records import Envelope, Label, Standing, Verdict, Vote
-from nbmilter.store.database import batches
+from nbmilter.quarantine.digests.links import make_token
+from nbmilter.records import Envelope, Label, Verdict, Vote, VoteRank
 from nbmilter.store.held import Held, HeldStore
-from nbmilter.store.history import HistoryStore, Passage
+from nbmilter.store.history import HistoryEntry, HistoryStore
 from nbmilter.store.marks import read_mark
-from nbmilter.store.opening import open_database
-from nbmilter.store.web_secret import signing_key
+from nbmilter.store.sql.database import batches
+from nbmilter.store.sql.opening import open_database
+from nbmilter.store.web.secret import signing_key
 from tests import samples
 from tests.servers.daemon import Site
 from tests.servers.ports import free_port, wait_for
@@ -61,15 +61,15 @@ def fill_quarantine(database, count):
 
 def fill_history(database, count):
     store, packed = HistoryStore(database), pack(extract_message(samples.spam(0)))
-    passages = []
+    entries = []
     for id, at, *names, score in invented_mail(count, 6.9):
         outcome = ("spam", "quarantine", score) if score > 14 else ("ham", "forward", score - 20)
-        passages.append(Passage(id, at, *names, *outcome, "", id[-10:].upper(), "250 2.0.0 Ok"))
-        if len(passages) == 10_000:
+        entries.append(HistoryEntry(id, at, *names, *outcome, "", id[-10:].upper(), "250 2.0.0 Ok"))
+        if len(entries) == 10_000:
             with database.transaction():
-                store.add(passages, [(id, b"", packed)])
-                store.count(passages)
-            passages.clear()
+                store.add(entries, [(id, b"", packed)])
+                store.count(entries)
+            entries.clear()
     return database.value("SELECT MAX(id) FROM history_extracts")
 
 
@@ -82,8 +82,8 @@ def fill_ledger(trainer, count):
     for number, (id, at, _, to, *_) in enumerate(invented_mail(count, 29)):
         label = Label.SPAM if number % 2 else Label.HAM
         verdict = Verdict(label) if number % 101 else Verdict.UNSURE
-        material = material_from(id.encode(), extracts[label][number // 2 % 400], verdict)
-        teachings.append((material, Vote(label, to, "imap", Standing.AGREEMENT, at)))
+        content = lesson_content_from(id.encode(), extracts[label][number // 2 % 400], verdict)
+        teachings.append((content, Vote(label, to, "imap", VoteRank.AGREEMENT, at)))
     with trainer.batch() as batch:
         trainer.teach(teachings, batch)
 
@@ -97,7 +97,7 @@ def fill_audit(database, count):
         database.insert("audit", rows)
 
 
-def pages(held, held_id, passage_id, link):
+def pages(held, held_id, entry_id, link):
     return {
         "Quarantine": "/quarantine",
         "Quarantine, last page": f"/quarantine?page={max(held // 50, 1)}",
@@ -123,10 +123,10 @@ def pages(held, held_id, passage_id, link):
         "Overview, 30 days": "/?period=30d",
         "History": "/history",
         "History search, recipient": f"/history?q={PEOPLE[1]}",
-        "History search, X-Spam-Id": f"/history?q={passage_id}",
+        "History search, X-Spam-Id": f"/history?q={entry_id}",
         "History search, no match in a day": "/history?q=nowhere&period=24h",
         "History search, no match": "/history?q=nowhere",
-        "History entry": f"/history/{passage_id}",
+        "History entry": f"/history/{entry_id}",
         "Lessons": "/lessons",
         "Lessons of one user": f"/lessons?user={BUSIEST}",
         "Lessons of one source": "/lessons?source=digest",
@@ -148,7 +148,7 @@ def milliseconds(visitor, path):
 def measure(site, options):
     database = open_database(site.settings)
     held_id = fill_quarantine(database, options.held)
-    passage_id = fill_history(database, options.history)
+    entry_id = fill_history(database, options.history)
     fill_ledger(Trainer(site.settings, database), options.lessons)
     fill_audit(database, options.lessons)
     if options.postgres:
@@ -167,7 +167,7 @@ def measure(site, options):
     )
     print(f"| Page | Median of {REPEATS}, ms | Slowest, ms |\n|---|--:|--:|")
     slowest = 0
-    for name, path in pages(options.held, held_id, passage_id, link).items():
+    for name, path in pages(options.held, held_id, entry_id, link).items():
         times = [milliseconds(visitor, path) for _ in range(REPEATS)]
         print(f"| {name} | {statistics.median(times):.0f} | {max(times):.0f} |", flush=True)
         if name.startswith(("Quarantine", "Recipient")):

@@ -5,9 +5,9 @@ from contextlib import suppress
 
 from nbmilter.bayes.model import make_model
 from nbmilter.errors import PeerError
-from nbmilter.imap.forwarded import attached_messages
 from nbmilter.mail.addresses import header_addresses
 from nbmilter.mail.authentication import trusted_results
+from nbmilter.mail.enclosed.forwards import attached_messages
 from nbmilter.mail.extract import extract_message, pack, unpack
 from nbmilter.mail.identity import message_identity
 from nbmilter.mail.stamp import stamp_message

@@ -5,14 +5,14 @@ import threading
 import pytest
 
 from nbmilter.config.loading import settings_from
-from nbmilter.engine.trainer import Trainer
 from nbmilter.imap.accounts import Roster
-from nbmilter.imap.lanes import first_sync_share
+from nbmilter.imap.connection.slots import first_sync_share
 from nbmilter.imap.service import serve
 from nbmilter.imap.sync import sync_accounts
+from nbmilter.learning.trainer import Trainer
 from nbmilter.mail.identity import message_identity
-from nbmilter.store.ledger_edit import load_lessons
-from nbmilter.store.opening import open_database
+from nbmilter.store.ledger.edit import load_lessons
+from nbmilter.store.sql.opening import open_database
 from tests.imap.relay import Relay
 from tests.servers.daemon import merged
 from tests.servers.dovecot import Dovecot

@@ -1,6 +1,6 @@
 """Mail that is read and left where our verdict put it."""
 
-from nbmilter.records import Standing
+from nbmilter.records import VoteRank
 from tests.samples import ham, spam
 from tests.servers.dovecot import stamped
 
@@ -16,7 +16,7 @@ def test_read_mail_is_learned_once_it_has_settled(synced, alice):
 
     assert (synced.label(ham(0)), synced.label(spam(0))) == ("ham", "spam")
     vote = synced.lesson(ham(0)).votes[alice.name]
-    assert (vote.standing, vote.capped) == (Standing.AGREEMENT, True)
+    assert (vote.rank, vote.capped) == (VoteRank.AGREEMENT, True)
     assert synced.sync().fetched == 0
 
 

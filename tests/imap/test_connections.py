@@ -6,9 +6,9 @@ import socket
 
 import pytest
 
-from nbmilter.imap import session
 from nbmilter.imap.accounts import Roster
-from nbmilter.imap.session import Session
+from nbmilter.imap.connection import session
+from nbmilter.imap.connection.session import ImapSession
 from nbmilter.store.imap_state import drop_accounts_unread_since, erase_user, read_times
 from tests.samples import ham, spam
 from tests.servers.dovecot import MASTER_PASSWORD, PASSWORD, stamped
@@ -241,7 +241,7 @@ def test_what_is_remembered_is_bounded_and_can_be_erased(
 def test_a_hang_up_just_before_the_fetch_does_not_lose_a_correction(
     synced, dovecot, alice, monkeypatch
 ):
-    fetch, kicks = Session.fetch, [alice.name]
+    fetch, kicks = ImapSession.fetch, [alice.name]
 
     def kicked_once(session, uids, items, **options):
         if kicks and items == ["BODY.PEEK[]"]:
@@ -250,7 +250,7 @@ def test_a_hang_up_just_before_the_fetch_does_not_lose_a_correction(
         return fetch(session, uids, items, **options)
 
     alice.receive("Junk", spam(0))
-    monkeypatch.setattr(Session, "fetch", kicked_once)
+    monkeypatch.setattr(ImapSession, "fetch", kicked_once)
     synced.sync()
 
     assert (kicks, synced.label(spam(0))) == ([], "spam")

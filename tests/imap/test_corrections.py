@@ -2,9 +2,9 @@
 
 import pytest
 
-from nbmilter.imap.session import Session
-from nbmilter.records import Standing
-from nbmilter.store.lesson_queries import VoteFilter
+from nbmilter.imap.connection.session import ImapSession
+from nbmilter.records import VoteRank
+from nbmilter.store.ledger.queries import VoteFilter
 from tests.samples import ham, spam
 from tests.servers.dovecot import stamped
 
@@ -24,7 +24,7 @@ def test_a_message_follows_its_moves_on_either_database(make_learner, dovecot, a
         assert learner.counts == counts
 
     vote = learner.lesson(spam(0)).votes[alice.name]
-    assert (vote.standing, vote.capped) == (Standing.CORRECTION, True)
+    assert (vote.rank, vote.capped) == (VoteRank.CORRECTION, True)
 
 
 def test_unread_mail_taken_out_of_junk_is_ham(synced, alice):
@@ -171,13 +171,13 @@ def test_a_change_during_a_pass_is_not_taken_for_another_messages(synced, alice,
     good, bad = (alice.receive("INBOX", stamped(it, "ham")) for it in (ham(0), spam(0)))
     synced.sync()
     alice.mark(good, SEEN)
-    fetch = Session.fetch
+    fetch = ImapSession.fetch
 
     def mark_and_fetch(*arguments):
         alice.mark(bad, "$Junk")
         return fetch(*arguments)
 
-    monkeypatch.setattr(Session, "fetch", mark_and_fetch)
+    monkeypatch.setattr(ImapSession, "fetch", mark_and_fetch)
     synced.sync()
     synced.sync()
 

@@ -1,8 +1,8 @@
 """The first pass over an account starts the model from the mail that is there."""
 
-from nbmilter.engine.status import read_status
-from nbmilter.imap.lanes import first_sync_share
-from nbmilter.records import Standing
+from nbmilter.imap.connection.slots import first_sync_share
+from nbmilter.operations.status import read_status
+from nbmilter.records import VoteRank
 from tests.samples import ham, spam
 from tests.servers.dovecot import stamped
 
@@ -39,7 +39,7 @@ def test_it_learns_unflagged_junk_and_kept_mail_that_was_read(learner, alice):
     assert [learner.label(case[1]) for case in cases] == [case[3] for case in cases]
     assert (report.first_sync, report.tally.spam, report.tally.ham) == (True, 5, 4)
     vote = learner.lesson(ham(0)).votes[alice.name]
-    assert (vote.source, vote.standing, vote.capped) == ("imap", Standing.AGREEMENT, False)
+    assert (vote.source, vote.rank, vote.capped) == ("imap", VoteRank.AGREEMENT, False)
 
 
 def test_existing_folders_make_the_model_ready(learner, dovecot, alice):

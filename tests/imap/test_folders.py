@@ -6,9 +6,9 @@ import pytest
 
 from nbmilter.config.imap import FolderSettings
 from nbmilter.imap.folders import Listed, role_of
-from nbmilter.imap.forwarded import MAX_PARTS, attached_messages
-from nbmilter.records import Standing
-from nbmilter.store.lesson_queries import VoteFilter
+from nbmilter.mail.enclosed.forwards import MAX_PARTS, attached_messages
+from nbmilter.records import VoteRank
+from nbmilter.store.ledger.queries import VoteFilter
 from tests.samples import ham, message, spam
 from tests.servers.dovecot import stamped
 
@@ -138,7 +138,7 @@ def test_the_first_move_may_create_junk(learner, make_user, dovecot):
 
     learner.sync()
 
-    assert learner.lesson(spam(0)).votes[user.name].standing is Standing.CORRECTION
+    assert learner.lesson(spam(0)).votes[user.name].rank is VoteRank.CORRECTION
 
 
 def test_shared_learn_folders_teach_the_attachment(learner, dovecot, alice, make_user):
@@ -154,7 +154,7 @@ def test_shared_learn_folders_teach_the_attachment(learner, dovecot, alice, make
 
     assert learner.counts == (3, 1)
     assert [learner.label(it) for it in (spam(0), spam(1), spam(2))] == ["spam"] * 3
-    assert learner.lesson(ham(0)).votes["helpdesk"].standing is Standing.CORRECTION
+    assert learner.lesson(ham(0)).votes["helpdesk"].rank is VoteRank.CORRECTION
 
 
 def test_in_junk_the_message_itself_is_taught(synced, alice):

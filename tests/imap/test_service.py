@@ -12,9 +12,9 @@ from nbmilter.daemon.listeners import bind
 from nbmilter.errors import StoreError
 from nbmilter.imap import retry
 from nbmilter.imap.accounts import Roster
+from nbmilter.imap.connection.slots import slot_of
 from nbmilter.imap.failures import Kind
-from nbmilter.imap.lanes import lane_of
-from nbmilter.imap.push_protocol import claims_in
+from nbmilter.imap.push.protocol import claims_in
 from nbmilter.store.imap_state import read_times
 from tests.samples import ham, spam
 from tests.servers.dovecot import stamped
@@ -107,8 +107,8 @@ def test_a_second_host_waits_for_the_first_and_then_takes_over(
     url, account = postgres.new_database(), dovecot.account(alice, port=relay.port)
     first, second = (make_learner(url).configure(account, poll_seconds=0.1) for _ in range(2))
     alice.receive("Junk", spam(0))
-    lane = lane_of(Roster(first.settings.imap).read()[0][0])
-    with lane.lock(first.database):
+    slot = slot_of(Roster(first.settings.imap).read()[0][0])
+    with slot.lock(first.database):
         started = time.time()
         second.start()
         wait_for(lambda: 0.5 < metric("lag_seconds") <= time.time() - started)

@@ -5,7 +5,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 from nbmilter.store.held import HeldFilter, HeldStore
-from nbmilter.store.opening import open_database
+from nbmilter.store.sql.opening import open_database
 from tests.samples import header, on_the_wire
 from tests.servers.postfix import BEFORE_QUEUE
 

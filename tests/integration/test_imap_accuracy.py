@@ -2,7 +2,7 @@
 
 from sklearn.metrics import roc_auc_score
 
-from nbmilter.mail.mailboxes import read_messages
+from nbmilter.mail.files.mailboxes import read_messages
 from tests.samples import write_folder
 from tests.servers.dovecot import Dovecot
 

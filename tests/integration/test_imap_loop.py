@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from nbmilter.store.opening import open_database
+from nbmilter.store.sql.opening import open_database
 from tests.samples import UNSEEN, gtube, header, message, spam, verdict_of
 from tests.servers.dovecot import Dovecot
 from tests.servers.ports import wait_for

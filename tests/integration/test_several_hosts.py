@@ -8,10 +8,10 @@ from email import message_from_bytes, policy
 
 import pytest
 
-from nbmilter.engine.trainer import Trainer
+from nbmilter.learning.trainer import Trainer
 from nbmilter.store.held import HeldFilter, HeldStore
-from nbmilter.store.opening import open_database
-from nbmilter.store.schema import table_names
+from nbmilter.store.sql.opening import open_database
+from nbmilter.store.sql.schema import table_names
 from tests.conftest import teach_samples
 from tests.samples import RECIPIENT, UNSEEN, gtube, ham, header, message, spam, verdict_of
 from tests.servers.ports import free_port, wait_for
@@ -163,7 +163,7 @@ def test_a_new_host_is_ready_only_once_it_has_built_its_index(server, url, start
 def test_a_job_passes_on_when_its_holder_dies(url, make_site):
     site = make_site(database=url)
     holding = (
-        "import sys; from nbmilter.store.postgres import Postgres\n"
+        "import sys; from nbmilter.store.sql.postgres import Postgres\n"
         "with Postgres(sys.argv[1], None).exclusive('digests'): print(flush=True); sys.stdin.read()"
     )
 

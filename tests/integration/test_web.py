@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from nbmilter.config.values import DAY
-from nbmilter.store.opening import open_database
+from nbmilter.store.sql.opening import open_database
 from tests import samples
 from tests.servers.ports import free_port, wait_for
 from tests.servers.postfix import BEFORE_QUEUE, MILTER

@@ -15,10 +15,10 @@ from contextlib import ExitStack, suppress
 
 import psutil
 
-from nbmilter.engine.trainer import Trainer
 from nbmilter.errors import StoreError
+from nbmilter.learning.trainer import Trainer
 from nbmilter.store.held import HeldFilter, HeldStore
-from nbmilter.store.opening import open_database
+from nbmilter.store.sql.opening import open_database
 from tests.conftest import teach_samples
 from tests.servers.daemon import Site, merged
 from tests.servers.ports import free_port, wait_for

@@ -7,15 +7,15 @@ from pathlib import Path
 import pytest
 
 from nbmilter.config.loading import settings_from
-from nbmilter.engine.exchange import import_ledger
-from nbmilter.engine.history import teach_from_history
-from nbmilter.engine.trainer import Trainer
-from nbmilter.engine.voting import Outcome
-from nbmilter.records import Label, SenderRule, Standing
+from nbmilter.learning.export import import_ledger
+from nbmilter.learning.trainer import Trainer
+from nbmilter.learning.voting import Outcome
+from nbmilter.operations.history import teach_from_history
+from nbmilter.records import Label, SenderRule, VoteRank
 from nbmilter.store.held import HeldFilter, HeldStore
-from nbmilter.store.opening import open_database
 from nbmilter.store.sender_rules import SenderRuleStore
-from tests.engine.lessons import counts, index_digest, rebuilt_digest, teach, vote
+from nbmilter.store.sql.opening import open_database
+from tests.learning.lessons import counts, index_digest, rebuilt_digest, teach, vote
 from tests.samples import gtube, message
 
 RELEASED = Path(__file__).parent / "released"
@@ -30,7 +30,7 @@ def assert_has_the_lessons(trainer):
     assert counts(trainer) == (1, 1)
     assert index_digest(trainer) == rebuilt_digest(trainer)
     assert teach(trainer, message("Claim your prize"), Label.SPAM) is Outcome.KNOWN
-    undone = teach(trainer, message("A mistake"), Label.SPAM, "bob", Standing.CORRECTION)
+    undone = teach(trainer, message("A mistake"), Label.SPAM, "bob", VoteRank.CORRECTION)
     assert undone is Outcome.UNDONE
 
 

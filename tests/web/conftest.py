@@ -5,10 +5,10 @@ import shutil
 import pytest
 
 from nbmilter.config.loading import settings_from
-from nbmilter.engine.trainer import Trainer
+from nbmilter.learning.trainer import Trainer
 from nbmilter.smtp.delivery import deliverer
 from nbmilter.store.audit import AuditLog
-from nbmilter.store.opening import open_database
+from nbmilter.store.sql.opening import open_database
 from nbmilter.web import accounts
 from tests.servers.daemon import merged
 from tests.web.support import ALICE, BOB, PASSWORD, PageServer, Visitor

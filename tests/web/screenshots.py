@@ -12,17 +12,17 @@ from random import Random
 
 from nbmilter.config.loading import settings_from
 from nbmilter.config.values import DAY
-from nbmilter.engine.digests.sending import Round
-from nbmilter.engine.filter import Filter
-from nbmilter.engine.material import material_of
-from nbmilter.engine.trainer import Trainer
+from nbmilter.filtering.filter import Filter
+from nbmilter.learning.content import lesson_content_of
+from nbmilter.learning.trainer import Trainer
 from nbmilter.mail.extract import pack
 from nbmilter.mail.identity import message_identity
 from nbmilter.mail.ids import new_id
-from nbmilter.records import Label, SenderRule, Standing, Vote
-from nbmilter.store.history import HistoryStore, Passage
-from nbmilter.store.opening import open_database
+from nbmilter.quarantine.digests.sending import Round
+from nbmilter.records import Label, SenderRule, Vote, VoteRank
+from nbmilter.store.history import HistoryEntry, HistoryStore
 from nbmilter.store.sender_rules import SenderRuleStore
+from nbmilter.store.sql.opening import open_database
 from nbmilter.web.accounts import Accounts
 from tests import samples
 from tests.conftest import teach_samples
@@ -45,7 +45,7 @@ MIXED = samples.message(
 def invent_a_week(settings, trainer):
     """Judge invented mail with the real filter; people then label some of it."""
     database, random, filter = trainer.ledger.database, Random(1), Filter(settings)
-    passages, extracts, teachings = [], [], []
+    entries, extracts, teachings = [], [], []
     for number in range(samples.UNSEEN, samples.UNSEEN + 6000):
         age = random.uniform(60, 7 * DAY)
         at, label = time.time() - age, Label.SPAM if random.random() < 0.3 else Label.HAM
@@ -58,17 +58,17 @@ def invent_a_week(settings, trainer):
             id = hold(database, message, [to], it.score, age, sender)
         captions = (sender, to, it.extract.sender, it.extract.subject)
         outcome = (it.verdict, it.action, it.score, "", f"4F{number:X}C", "250 2.0.0 Ok")
-        passages.append(Passage(id, at, *captions, *outcome))
+        entries.append(HistoryEntry(id, at, *captions, *outcome))
         extracts.append((id, message_identity(message), pack(it.extract)))
         if random.random() < 0.05:
-            vote = Vote(label, to, "imap", Standing.CORRECTION, at)
-            teachings.append((material_of(message, it.verdict), vote))
-    HistoryStore(database).add(passages, extracts)
-    HistoryStore(database).count(passages)
+            vote = Vote(label, to, "imap", VoteRank.CORRECTION, at)
+            teachings.append((lesson_content_of(message, it.verdict), vote))
+    HistoryStore(database).add(entries, extracts)
+    HistoryStore(database).count(entries)
     trainer.teach(teachings)
     SenderRuleStore(database).put(SenderRule("billing@example.com", "", True))
     SenderRuleStore(database).put(SenderRule("jackpot9.example", PEOPLE[1], False))
-    return passages[0].id
+    return entries[0].id
 
 
 def photograph(browser, folder, base, paths, digest):
@@ -125,7 +125,7 @@ def main(folder, scratch):
     paths = {name: f"/{name}" for name in ("quarantine", "history", "lessons", "senders")} | {
         "overview": "/",
         "held": f"/held/{held}",
-        "passage": f"/history/{passed}",
+        "entry": f"/history/{passed}",
         "undo": f"/lessons/undo?user={PEOPLE[0]}",
         "recipient": link,
         "recipient-message": f"{link}/{held}",

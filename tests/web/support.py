@@ -12,12 +12,12 @@ from urllib.parse import urlencode
 
 from selectolax.lexbor import LexborHTMLParser
 
-from nbmilter.engine.material import caption
 from nbmilter.mail.addresses import envelope_path
 from nbmilter.mail.extract import extract_message
 from nbmilter.mail.ids import new_id
 from nbmilter.records import Envelope
 from nbmilter.store.held import Held, HeldStore
+from nbmilter.text import caption
 from nbmilter.web.server import serve
 from tests import samples
 

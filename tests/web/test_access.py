@@ -12,7 +12,7 @@ from nbmilter.store.held import HeldStore
 from nbmilter.web import accounts
 from nbmilter.web.accounts import ATTEMPTS_PER_CLIENT
 from nbmilter.web.app import ROUTES
-from nbmilter.web.visit import SESSION_COOKIE, Access
+from nbmilter.web.request import SESSION_COOKIE, Access
 from tests import samples
 from tests.servers.ports import free_port, wait_for
 from tests.web.support import ALICE, PASSWORD, hold

@@ -3,32 +3,32 @@
 import time
 
 from nbmilter.config.values import DAY
-from nbmilter.engine.filter import Filter
-from nbmilter.engine.material import material_of
+from nbmilter.filtering.filter import Filter
+from nbmilter.learning.content import lesson_content_of
 from nbmilter.mail.ids import new_id
-from nbmilter.records import Label, SenderRule, Standing, Verdict, Vote
+from nbmilter.records import Label, SenderRule, Verdict, Vote, VoteRank
 from nbmilter.store.audit import ERASED, AuditLog, erase_person
-from nbmilter.store.history import HistoryStore, Passage
-from nbmilter.store.imap_state import AccountState, AccountStore
-from nbmilter.store.lesson_queries import VoteFilter
+from nbmilter.store.history import HistoryEntry, HistoryStore
+from nbmilter.store.imap_state import AccountState, MailboxStore
+from nbmilter.store.ledger.queries import VoteFilter
 from nbmilter.store.sender_rules import SenderRuleStore
 from tests import samples
 from tests.web.support import ALICE, BOB, MARKUP, hold
 
 
 def record(page, subject="A note", verdict="ham", action="forward", score=-3.0, age=0, id=None):
-    at, material = time.time() - age, material_of(samples.message(subject, subject=subject))
+    at, content = time.time() - age, lesson_content_of(samples.message(subject, subject=subject))
     names = (samples.SENDER, f"{ALICE}\n{BOB}", samples.SENDER, subject)
-    passage = Passage(id or new_id(at), at, *names, verdict, action, score, "", "Q1", "250 Ok")
+    entry = HistoryEntry(id or new_id(at), at, *names, verdict, action, score, "", "Q1", "250 Ok")
     store = HistoryStore(page.database)
-    store.add([passage], [(passage.id, material.identity, material.packed)])
-    store.count([passage])
-    return passage.id
+    store.add([entry], [(entry.id, content.identity, content.packed)])
+    store.count([entry])
+    return entry.id
 
 
 def teach(page, number, label, user, verdict=None, source="imap"):
-    vote = Vote(label, user, source, Standing.CORRECTION, time.time())
-    page.trainer.teach([(material_of(samples.ham(number), verdict), vote)])
+    vote = Vote(label, user, source, VoteRank.CORRECTION, time.time())
+    page.trainer.teach([(lesson_content_of(samples.ham(number), verdict), vote)])
 
 
 def voters(page):
@@ -72,7 +72,7 @@ def test_the_overview_says_when_imap_has_fallen_behind(start_page):
 
     for number, age in enumerate((0, DAY)):
         state = AccountState(time.time() - age)
-        AccountStore(page.database, number, "alice").save_progress(state, {}, [])
+        MailboxStore(page.database, number, "alice").save_progress(state, {}, [])
     teach(page, 1, Label.HAM, ALICE)
 
     answer = operator.get("/")

@@ -6,7 +6,7 @@ import pytest
 
 from nbmilter.config.values import DAY
 from nbmilter.store.held import HeldFilter, HeldStore
-from nbmilter.store.lesson_queries import VoteFilter
+from nbmilter.store.ledger.queries import VoteFilter
 from tests import samples
 from tests.web.support import ALICE, BOB, MARKUP, hold, message_full_of_markup
 

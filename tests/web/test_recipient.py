@@ -4,13 +4,13 @@ import time
 
 import pytest
 
-from nbmilter.engine.digests.links import make_token
-from nbmilter.engine.digests.sending import Round
-from nbmilter.records import Standing
+from nbmilter.quarantine.digests.links import make_token
+from nbmilter.quarantine.digests.sending import Round
+from nbmilter.records import VoteRank
 from nbmilter.smtp.delivery import deliverer
 from nbmilter.store.held import HeldStore
-from nbmilter.store.lesson_queries import VoteFilter
-from nbmilter.store.web_secret import replace_signing_key, signing_key
+from nbmilter.store.ledger.queries import VoteFilter
+from nbmilter.store.web.secret import replace_signing_key, signing_key
 from tests import samples
 from tests.web.support import ALICE, BOB, hold
 
@@ -94,8 +94,8 @@ def test_releases_past_the_daily_cap_deliver_but_do_not_teach(start_page, next_h
 
     assert len(next_hop.deliveries) == 3
     votes = [it.vote for it in page.trainer.queries.votes(VoteFilter())]
-    cast = [(it.user, it.label, it.source, it.standing) for it in votes]
-    assert cast == [(ALICE, "ham", "digest", Standing.CORRECTION)] * 2
+    cast = [(it.user, it.label, it.source, it.rank) for it in votes]
+    assert cast == [(ALICE, "ham", "digest", VoteRank.CORRECTION)] * 2
 
 
 def test_a_failed_release_keeps_the_mail_and_the_servers_words_to_itself(page, next_hop):

@@ -17,7 +17,7 @@ from nbmilter.daemon.listeners import bind, key_of, wanted_addresses
 from nbmilter.errors import DeliveryError
 from nbmilter.files import daemon_is_running
 from nbmilter.records import Finding
-from nbmilter.smtp.client import Client
+from nbmilter.smtp.client import SmtpClient
 from nbmilter.smtp.connection import GREETING
 from nbmilter.smtp.next_hop import NextHop
 from nbmilter.smtp.peer import Peer
@@ -114,7 +114,7 @@ def _check_server(topic: str, settings: Settings, for_stranger: bool) -> Iterato
         yield Finding("warn", topic, "without XFORWARD, its log cannot name the real client", fix)
 
 
-async def _greet(settings: Settings, peer: Peer | None) -> Client:
+async def _greet(settings: Settings, peer: Peer | None) -> SmtpClient:
     impatient = replace(settings.smtp, next_hop_seconds=_PATIENCE_SECONDS)
     next_hop = NextHop(replace(settings, smtp=impatient))
     client = await next_hop.connect(peer, settings.own_name.encode())

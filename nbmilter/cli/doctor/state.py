@@ -5,14 +5,14 @@ import shutil
 from collections.abc import Iterator
 
 from nbmilter.config.settings import Settings
-from nbmilter.engine.digests.readers import readers_of
-from nbmilter.engine.senders import configured_rules
-from nbmilter.engine.status import read_status
-from nbmilter.engine.trainer import Trainer
+from nbmilter.filtering.signals.sender_lists import configured_rules
+from nbmilter.learning.trainer import Trainer
+from nbmilter.operations.status import read_status
+from nbmilter.quarantine.digests.readers import readers_of
 from nbmilter.records import Finding
-from nbmilter.store.opening import open_database
 from nbmilter.store.sender_rules import SenderRuleStore
-from nbmilter.store.web_accounts import AccountStore
+from nbmilter.store.sql.opening import open_database
+from nbmilter.store.web.accounts import OperatorStore
 
 _LEAST_FREE_BYTES = 500_000_000
 
@@ -61,7 +61,7 @@ def check_model(settings: Settings) -> Iterator[Finding]:
 def check_held_mail_is_seen(settings: Settings) -> Iterator[Finding]:
     topic = "held mail"
     has_page = bool(settings.web.listen)
-    if has_page and not AccountStore(open_database(settings)).names():
+    if has_page and not OperatorStore(open_database(settings)).names():
         has_page = False
         yield Finding("warn", "web", "the page is locked", "Run `nbmilter web password`.")
     # What one recipient would reject is held for them when another would not.

@@ -3,13 +3,13 @@
 from aiohttp import web
 
 from nbmilter.web.paging import page_of
-from nbmilter.web.visit import Route, Visit
+from nbmilter.web.request import PageRequest, Route
 
 
-def show(visit: Visit) -> web.Response:
-    chosen = (visit.text("q"), visit.period_start())
-    page = page_of(visit, lambda limit, skip: visit.site.audit.find(*chosen, limit, skip))
-    return visit.render("audit.html", page=page, is_filtered=any(chosen))
+def show(request: PageRequest) -> web.Response:
+    chosen = (request.text("q"), request.period_start())
+    page = page_of(request, lambda limit, skip: request.site.audit.find(*chosen, limit, skip))
+    return request.render("audit.html", page=page, is_filtered=any(chosen))
 
 
 ROUTES = [Route("GET", "/audit", show)]

@@ -6,42 +6,44 @@ from aiohttp import web
 
 from nbmilter.web.accounts import ATTEMPT_SECONDS, DEFAULT_ACCOUNT, TooManyAttemptsError
 from nbmilter.web.notices import Notice
-from nbmilter.web.visit import SESSION_COOKIE, Access, Route, Visit
+from nbmilter.web.request import SESSION_COOKIE, Access, PageRequest, Route
 
 log = logging.getLogger(__name__)
 
 
-def show_form(visit: Visit, status: int = 200, problem: str = "") -> web.Response:
-    asks_name = visit.site.accounts.store.names() != [DEFAULT_ACCOUNT]
-    return visit.render("login.html", status, asks_name=asks_name, problem=problem)
+def show_form(request: PageRequest, status: int = 200, problem: str = "") -> web.Response:
+    asks_name = request.site.accounts.store.names() != [DEFAULT_ACCOUNT]
+    return request.render("login.html", status, asks_name=asks_name, problem=problem)
 
 
-def log_in(visit: Visit) -> web.Response:
-    name = visit.text("username").lower() or DEFAULT_ACCOUNT
-    seconds = visit.site.settings.web.session_hours * 3600
+def log_in(request: PageRequest) -> web.Response:
+    name = request.text("username").lower() or DEFAULT_ACCOUNT
+    seconds = request.site.settings.web.session_hours * 3600
     try:
-        session = visit.site.accounts.log_in(name, visit.raw("password"), visit.client, seconds)
+        session = request.site.accounts.log_in(
+            name, request.raw("password"), request.client, seconds
+        )
     except TooManyAttemptsError as error:
-        response = show_form(visit, 429, str(error))
+        response = show_form(request, 429, str(error))
         response.headers["Retry-After"] = str(ATTEMPT_SECONDS)
         return response
     if session is None:
         # The name is left out: it is often a password typed into the wrong field.
-        log.warning("failed login from %s", visit.client)
-        visit.site.audit.record("", visit.client, "failed-login")
-        return show_form(visit, 403, "That is the wrong password, or the wrong name.")
-    visit.operator = name
-    visit.record("login")
-    response = visit.redirect(visit.own_path("next", "/"))
-    visit.set_cookie(response, SESSION_COOKIE, session, seconds)
+        log.warning("failed login from %s", request.client)
+        request.site.audit.record("", request.client, "failed-login")
+        return show_form(request, 403, "That is the wrong password, or the wrong name.")
+    request.operator = name
+    request.record("login")
+    response = request.redirect(request.own_path("next", "/"))
+    request.set_cookie(response, SESSION_COOKIE, session, seconds)
     return response
 
 
-def log_out(visit: Visit) -> web.Response:
-    visit.site.accounts.log_out(visit.session)
-    visit.record("logout")
-    response = visit.redirect("/login", Notice("done", "You have logged out."))
-    visit.set_cookie(response, SESSION_COOKIE, "", 0)
+def log_out(request: PageRequest) -> web.Response:
+    request.site.accounts.log_out(request.session)
+    request.record("logout")
+    response = request.redirect("/login", Notice("done", "You have logged out."))
+    request.set_cookie(response, SESSION_COOKIE, "", 0)
     return response
 
 

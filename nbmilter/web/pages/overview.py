@@ -8,23 +8,23 @@ from typing import NamedTuple
 from aiohttp import web
 
 from nbmilter.config.values import DAY
-from nbmilter.engine.status import ERROR_WINDOW_DAYS, read_status
+from nbmilter.operations.status import ERROR_WINDOW_DAYS, read_status
 from nbmilter.records import Action, Label, Verdict
-from nbmilter.store.database import Database
 from nbmilter.store.history import CHARTED_SCORES, HOUR
 from nbmilter.store.imap_state import read_times
-from nbmilter.store.lesson_queries import VoteFilter
-from nbmilter.store.web_figures import (
+from nbmilter.store.ledger.queries import VoteFilter
+from nbmilter.store.sql.database import Database
+from nbmilter.store.web.figures import (
     count_votes,
     labels_by_step,
     traffic_by_hour,
     traffic_by_score,
 )
 from nbmilter.web.charts import Chart, Series, bar_chart
-from nbmilter.web.visit import Route, Visit
+from nbmilter.web.request import PageRequest, Route
 
 
-class Span(NamedTuple):
+class ChartPeriod(NamedTuple):
     """A stretch of time up to now, in columns that start on the local clock's round hours."""
 
     title: str
@@ -56,9 +56,9 @@ class ImapState(NamedTuple):
 
 _POLLS_UNTIL_LATE = 3
 SPANS = {
-    "24h": Span("24 hours", 24, 1, "%H:%M", 6),
-    "7d": Span("7 days", 28, 6, "%a %H:%M", 8),
-    "30d": Span("30 days", 30, 24, "%-d %b", 8),
+    "24h": ChartPeriod("24 hours", 24, 1, "%H:%M", 6),
+    "7d": ChartPeriod("7 days", 28, 6, "%a %H:%M", 8),
+    "30d": ChartPeriod("30 days", 30, 24, "%-d %b", 8),
 }
 _ERROR_SPAN = SPANS["30d"]
 _ACTIONS = {
@@ -69,9 +69,9 @@ _ACTIONS = {
 _VERDICTS = {verdict: (verdict.capitalize(), str(verdict)) for verdict in Verdict}
 
 
-def show(visit: Visit) -> web.Response:
-    database = visit.site.database
-    period = visit.choice("period", SPANS) or "24h"
+def show(request: PageRequest) -> web.Response:
+    database = request.site.database
+    period = request.choice("period", SPANS) or "24h"
     span = SPANS[period]
     first = span.first_hour()
     rows = [
@@ -81,11 +81,11 @@ def show(visit: Visit) -> web.Response:
     by_action = _tally((action, column, n) for column, _, action, n in rows)
     by_verdict = _tally((verdict, column, n) for column, verdict, _, n in rows)
     names = span.names(first)
-    return visit.render(
+    return request.render(
         "overview.html",
         period=period,
         spans=SPANS,
-        state=read_status(visit.site.trainer),
+        state=read_status(request.site.trainer),
         error_days=ERROR_WINDOW_DAYS,
         messages=sum(messages for *_, messages in rows),
         spam=by_verdict[Verdict.SPAM].total(),
@@ -93,14 +93,14 @@ def show(visit: Visit) -> web.Response:
         verdicts=bar_chart(names, _series(_VERDICTS, by_verdict), span.ticks()),
         scores=_score_chart(database, first),
         errors=_error_chart(database),
-        imap=_imap_state(visit) if visit.site.settings.imap.is_used else None,
+        imap=_imap_state(request) if request.site.settings.imap.is_used else None,
     )
 
 
-def _imap_state(visit: Visit) -> ImapState:
-    database, now = visit.site.database, time.time()
+def _imap_state(request: PageRequest) -> ImapState:
+    database, now = request.site.database, time.time()
     read_at = read_times(database).values()
-    late_before = now - _POLLS_UNTIL_LATE * visit.site.settings.imap.poll_seconds
+    late_before = now - _POLLS_UNTIL_LATE * request.site.settings.imap.poll_seconds
     return ImapState(
         mailboxes=len(read_at),
         late=sum(at < late_before for at in read_at),

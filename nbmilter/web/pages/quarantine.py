@@ -5,37 +5,37 @@ from msgspec.structs import replace
 
 from nbmilter.mail.addresses import header_addresses, mailbox_of
 from nbmilter.mail.extract import extract_message
-from nbmilter.store.held import Held, HeldFilter, Order
+from nbmilter.store.held import Held, HeldFilter, HeldOrder
 from nbmilter.web.held_mail import Deed, carry_out, open_message
 from nbmilter.web.notices import Notice
 from nbmilter.web.paging import page_of
 from nbmilter.web.reading import headers_of, read
-from nbmilter.web.visit import Route, Visit
+from nbmilter.web.request import PageRequest, Route
 
-ORDERS: dict[Order, str] = {
+ORDERS: dict[HeldOrder, str] = {
     "newest": "Newest first",
     "lowest": "Lowest score first",
     "highest": "Highest score first",
 }
 
 
-def show_list(visit: Visit) -> web.Response:
-    store = visit.site.quarantine.store
+def show_list(request: PageRequest) -> web.Response:
+    store = request.site.quarantine.store
     chosen = HeldFilter(
-        visit.text("q"),
-        _mailboxes(visit),
-        visit.period_start(),
-        visit.number("min"),
-        visit.number("max"),
+        request.text("q"),
+        _mailboxes(request),
+        request.period_start(),
+        request.number("min"),
+        request.number("max"),
     )
-    order = visit.choice("order", ORDERS) or "newest"
-    page = page_of(visit, lambda limit, skip: store.find(chosen, order, limit, skip))
+    order = request.choice("order", ORDERS) or "newest"
+    page = page_of(request, lambda limit, skip: store.find(chosen, order, limit, skip))
     if page.number > 1 and not page.rows:
-        return visit.redirect(visit.here(page=None))
+        return request.redirect(request.here(page=None))
     # Counting a search's matches would take as long again as the search.
     is_exact = not (page.has_more and chosen.words)
     total = store.count(chosen) if page.has_more and is_exact else page.last_row
-    return visit.render(
+    return request.render(
         "quarantine.html",
         page=page,
         total=total,
@@ -45,20 +45,20 @@ def show_list(visit: Visit) -> web.Response:
     )
 
 
-def act_on_selected(visit: Visit) -> web.Response:
-    deed, ids = visit.required_choice("action", list(Deed)), visit.texts("id")
-    messages = visit.site.quarantine.store.get_many(ids, _mailboxes(visit))
-    if deed is not Deed.RELEASE and len(messages) > 1 and not visit.text("confirmed"):
-        return visit.render("confirm_delete.html", deed=deed, messages=messages)
-    notices = carry_out(visit, deed, messages, len(ids))
-    return visit.redirect(visit.own_path("back", "/quarantine"), *notices)
+def act_on_selected(request: PageRequest) -> web.Response:
+    deed, ids = request.required_choice("action", list(Deed)), request.texts("id")
+    messages = request.site.quarantine.store.get_many(ids, _mailboxes(request))
+    if deed is not Deed.RELEASE and len(messages) > 1 and not request.text("confirmed"):
+        return request.render("confirm_delete.html", deed=deed, messages=messages)
+    notices = carry_out(request, deed, messages, len(ids))
+    return request.redirect(request.own_path("back", "/quarantine"), *notices)
 
 
-def show_message(visit: Visit) -> web.Response:
-    held, message = open_message(visit, "view", None)
+def show_message(request: PageRequest) -> web.Response:
+    held, message = open_message(request, "view", None)
     extract = extract_message(message)
-    filter = visit.site.current_filter()
-    return visit.render(
+    filter = request.site.current_filter()
+    return request.render(
         "held.html",
         held=held,
         reading=read(extract, filter),
@@ -68,29 +68,31 @@ def show_message(visit: Visit) -> web.Response:
     )
 
 
-def act_on_message(visit: Visit) -> web.Response:
-    deed, ticked = visit.required_choice("action", list(Deed)), set(visit.texts("to"))
-    held = visit.site.quarantine.store.get(visit.request.match_info["id"])
-    if held and visit.text("everyone"):
+def act_on_message(request: PageRequest) -> web.Response:
+    deed, ticked = request.required_choice("action", list(Deed)), set(request.texts("to"))
+    held = request.site.quarantine.store.get(request.http.match_info["id"])
+    if held and request.text("everyone"):
         ticked = set(held.recipients)
     if held and not ticked:
         notice = Notice("problem", "No recipient was selected, so nothing was changed.")
-        return visit.redirect(visit.path, notice)
+        return request.redirect(request.path, notice)
     copies: list[Held] = []
     if held and (recipients := [to for to in held.recipients if to in ticked]):
         copies.append(replace(held, recipients=recipients))
-    return visit.redirect(visit.own_path("back", "/quarantine"), *carry_out(visit, deed, copies, 1))
+    return request.redirect(
+        request.own_path("back", "/quarantine"), *carry_out(request, deed, copies, 1)
+    )
 
 
-def download(visit: Visit) -> web.Response:
-    held, message = open_message(visit, "download", None)
+def download(request: PageRequest) -> web.Response:
+    held, message = open_message(request, "download", None)
     # Not message/rfc822, which some browsers would render.
     headers = {"Content-Disposition": f'attachment; filename="{held.id}.eml"'}
     return web.Response(body=message, content_type="application/octet-stream", headers=headers)
 
 
-def _mailboxes(visit: Visit) -> list[str] | None:
-    recipient = visit.text("recipient")
+def _mailboxes(request: PageRequest) -> list[str] | None:
+    recipient = request.text("recipient")
     return [mailbox_of(recipient)] if recipient else None
 
 

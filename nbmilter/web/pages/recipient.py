@@ -2,45 +2,45 @@
 
 from aiohttp import web
 
-from nbmilter.engine.digests.links import LINK_PATH
-from nbmilter.engine.digests.readers import mailboxes_of
 from nbmilter.mail.extract import extract_message
-from nbmilter.store.held import HeldFilter, Order
+from nbmilter.quarantine.digests.links import LINK_PATH
+from nbmilter.quarantine.digests.readers import mailboxes_of
+from nbmilter.store.held import HeldFilter, HeldOrder
 from nbmilter.web.held_mail import Deed, carry_out, open_message
 from nbmilter.web.paging import page_of
 from nbmilter.web.reading import read
-from nbmilter.web.visit import Access, Route, Visit
+from nbmilter.web.request import Access, PageRequest, Route
 
-_ORDERS: dict[Order, str] = {"lowest": "Least spam-like", "newest": "Newest"}
-
-
-def show_list(visit: Visit) -> web.Response:
-    chosen = HeldFilter(visit.text("q"), _mailboxes(visit))
-    store = visit.site.quarantine.store
-    order = visit.choice("order", _ORDERS) or "lowest"
-    page = page_of(visit, lambda limit, skip: store.find(chosen, order, limit, skip))
-    return visit.render("recipient_list.html", page=page, orders=_ORDERS, home=_home(visit))
+_ORDERS: dict[HeldOrder, str] = {"lowest": "Least spam-like", "newest": "Newest"}
 
 
-def show_message(visit: Visit) -> web.Response:
-    held, message = open_message(visit, "view", _mailboxes(visit))
+def show_list(request: PageRequest) -> web.Response:
+    chosen = HeldFilter(request.text("q"), _mailboxes(request))
+    store = request.site.quarantine.store
+    order = request.choice("order", _ORDERS) or "lowest"
+    page = page_of(request, lambda limit, skip: store.find(chosen, order, limit, skip))
+    return request.render("recipient_list.html", page=page, orders=_ORDERS, home=_home(request))
+
+
+def show_message(request: PageRequest) -> web.Response:
+    held, message = open_message(request, "view", _mailboxes(request))
     reading = read(extract_message(message), None)
-    return visit.render("recipient_message.html", held=held, reading=reading, home=_home(visit))
+    return request.render("recipient_message.html", held=held, reading=reading, home=_home(request))
 
 
-def act(visit: Visit) -> web.Response:
-    deed, ids = visit.required_choice("action", (Deed.RELEASE, Deed.DELETE)), visit.texts("id")
-    messages = visit.site.quarantine.store.get_many(ids, _mailboxes(visit))
-    return visit.redirect(_home(visit), *carry_out(visit, deed, messages, len(ids)))
+def act(request: PageRequest) -> web.Response:
+    deed, ids = request.required_choice("action", (Deed.RELEASE, Deed.DELETE)), request.texts("id")
+    messages = request.site.quarantine.store.get_many(ids, _mailboxes(request))
+    return request.redirect(_home(request), *carry_out(request, deed, messages, len(ids)))
 
 
-def _mailboxes(visit: Visit) -> list[str]:
-    assert visit.reader
-    return mailboxes_of(visit.site.settings.digest, visit.site.database, visit.reader)
+def _mailboxes(request: PageRequest) -> list[str]:
+    assert request.reader
+    return mailboxes_of(request.site.settings.digest, request.site.database, request.reader)
 
 
-def _home(visit: Visit) -> str:
-    return f"{LINK_PATH}/{visit.request.match_info['token']}"
+def _home(request: PageRequest) -> str:
+    return f"{LINK_PATH}/{request.http.match_info['token']}"
 
 
 ROUTES = [

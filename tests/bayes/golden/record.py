@@ -10,10 +10,11 @@ import sys
 from pathlib import Path
 
 from nbmilter.bayes.fitting import fit
-from nbmilter.bayes.model import TOKENIZER_VERSION, make_model
+from nbmilter.bayes.model import make_model
 from nbmilter.bayes.table import Table
+from nbmilter.bayes.tokens import TOKENIZER_VERSION
 from nbmilter.mail.extract import extract_message
-from nbmilter.records import Census
+from nbmilter.records import LessonCounts
 from tests.bayes.golden.messages import MESSAGES
 from tests.samples import ham, spam
 
@@ -33,7 +34,7 @@ def measure(model_name):
     table = Table(memoryview(bytearray(Table.SIZE)))
     ids = range(len(lessons))
     fit(model, table, ids[:count], ids[count:], lambda ids: (tokens_of(lessons[id]) for id in ids))
-    counts = Census(count, count, count, count)
+    counts = LessonCounts(count, count, count, count)
     measured = {}
     for name, raw in MESSAGES.items():
         tokens = tokens_of(raw)

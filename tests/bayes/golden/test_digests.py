@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from nbmilter.bayes.model import TOKENIZER_VERSION
+from nbmilter.bayes.tokens import TOKENIZER_VERSION
 from tests.bayes.golden.record import RECORD, measure
 
 

@@ -1,0 +1,140 @@
+"""Follows the ledger, refits, expires, sends digests and measures the state.
+
+Each job has a thread, so that a long refit or a silent database holds up no other.
+"""
+
+import logging
+import shutil
+import threading
+import time
+from collections.abc import Callable
+
+from nbmilter import metrics
+from nbmilter.bayes.index import IndexReader
+from nbmilter.config.values import DAY
+from nbmilter.daemon.child import ProcessContext
+from nbmilter.errors import NbmilterError
+from nbmilter.filtering.signals.sender_lists import refresh_snapshot
+from nbmilter.learning.trainer import Trainer
+from nbmilter.operations.status import read_status
+from nbmilter.quarantine.digests import send_due_digests
+from nbmilter.records import Label
+from nbmilter.smtp.delivery import deliverer
+from nbmilter.store.audit import AuditLog
+from nbmilter.store.held import HeldStore
+from nbmilter.store.history import HistoryStore
+from nbmilter.store.sender_rules import SenderRuleStore
+
+log = logging.getLogger(__name__)
+
+_DATABASE_SILENCE_SECONDS = 5
+_STALE_INDEX_SECONDS = 7 * DAY
+_RETRY_SECONDS = 1
+_LONGEST_PAUSE_SECONDS = 60
+
+
+class Maintenance:
+    def __init__(self, context: ProcessContext, trainer: Trainer) -> None:
+        self._context = context
+        self._settings = context.settings
+        self._database = trainer.ledger.database
+        self._trainer = trainer
+        self._index = IndexReader(self._trainer.indexer.path)
+        self._answered_at = float("-inf")
+        self._verified_version: object = None
+
+    def run(self) -> None:
+        settings = self._settings
+        self._every(0.2, self._follow, then=self._context.report_alive)
+        self._every(1, self._ping)
+        self._every(1, self._measure, at_most_busy=0.02)
+        self._every(2, self._verify)
+        self._every(1, self._refit)
+        shortest_life = min(settings.quarantine.keep_days, settings.history.keep_days or 1) * DAY
+        self._every(min(max(shortest_life / 2, 1), 60), self._expire)
+        if settings.digest.is_used:
+            deliver = deliverer(settings)
+            self._every(5, lambda: send_due_digests(settings, self._database, deliver))
+        while not self._context.stop.wait(0.25):
+            self._measure_this_host()
+
+    def _every(
+        self,
+        seconds: float,
+        job: Callable[[], None],
+        then: Callable[[], None] = lambda: None,
+        at_most_busy: float = 1,
+    ) -> None:
+        def repeat() -> None:
+            complaint = None
+            while True:
+                started = time.monotonic()
+                try:
+                    job()
+                    complaint = None
+                except Exception as error:
+                    if str(error) != complaint:
+                        is_bug = not isinstance(error, NbmilterError | OSError)
+                        log.error("%s", error, exc_info=is_bug)
+                    complaint = str(error)
+                then()
+                rest = (time.monotonic() - started) * (1 / at_most_busy - 1)
+                pause = max(seconds, _RETRY_SECONDS) if complaint else max(seconds, rest)
+                if self._context.stop.wait(min(pause, _LONGEST_PAUSE_SECONDS)):
+                    return
+
+        threading.Thread(target=repeat, daemon=True).start()
+
+    def _follow(self) -> None:
+        refresh_snapshot(SenderRuleStore(self._database), self._settings.state_dir)
+        metrics.LEDGER_POSITION.set(self._trainer.indexer.catch_up().position)
+
+    def _ping(self) -> None:
+        self._trainer.ledger.state()
+        self._answered_at = time.monotonic()
+
+    def _verify(self) -> None:
+        indexer = self._trainer.indexer
+        hour = time.monotonic() // 3600  # A failing disk leaves the time of change alone.
+        version = (indexer.path.stat().st_mtime_ns, hour) if indexer.path.exists() else None
+        if version != self._verified_version:
+            indexer.verify()
+            self._verified_version = version
+
+    def _refit(self) -> None:
+        started = time.monotonic()
+        if self._trainer.refit_if_due():
+            log.info("refitted the model in %.1f s", time.monotonic() - started)
+
+    def _expire(self) -> None:
+        settings, now = self._settings, time.time()
+        with self._database.exclusive("expiry") as alone:
+            if alone:
+                held = HeldStore(self._database)
+                if count := held.expire(now - settings.quarantine.keep_days * DAY):
+                    log.info("deleted %d held messages that had expired", count)
+                HistoryStore(self._database).expire(now - settings.history.keep_days * DAY)
+                AuditLog(self._database).expire(now - settings.web.audit_keep_days * DAY)
+        for index in settings.state_dir.glob("index-*"):
+            is_stale = index.stat().st_mtime < now - _STALE_INDEX_SECONDS
+            if is_stale and index != self._trainer.indexer.path:
+                index.unlink()
+
+    def _measure(self) -> None:
+        status = read_status(self._trainer)
+        errors = status.labelled
+        for label, lessons, labelled, misjudged in (
+            (Label.SPAM, status.spam, errors.spam, errors.spam_missed),
+            (Label.HAM, status.ham, errors.ham, errors.ham_flagged),
+        ):
+            metrics.LESSONS.labels(label).set(lessons)
+            metrics.LABELLED.labels(label).set(labelled)
+            metrics.MISJUDGED.labels(label).set(misjudged)
+        metrics.LAST_LESSON.set(status.last_lesson or 0)
+        metrics.QUARANTINE_MESSAGES.set(status.held)
+        metrics.QUARANTINE_BYTES.set(status.held_bytes)
+
+    def _measure_this_host(self) -> None:
+        metrics.DATABASE_UP.set(time.monotonic() - self._answered_at < _DATABASE_SILENCE_SECONDS)
+        metrics.MODEL_READY.set(not self._trainer.model.lacks(self._index.view()[1]))
+        metrics.STATE_FREE_BYTES.set(shutil.disk_usage(self._settings.state_dir).free)

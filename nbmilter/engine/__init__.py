@@ -1,1 +1,0 @@
-"""The work itself: judging mail, teaching the model and holding spam. No protocol lives here."""

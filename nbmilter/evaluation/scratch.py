@@ -1,0 +1,86 @@
+"""The daemon's own filter and trainer, on a state that is thrown away afterwards."""
+
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from msgspec.structs import replace
+
+from nbmilter.bayes.fitting import refit_is_due
+from nbmilter.config.settings import Settings
+from nbmilter.evaluation.corpus import Sample
+from nbmilter.evaluation.replay import LabelledSample, ScoredSample
+from nbmilter.filtering.filter import Filter
+from nbmilter.learning.content import lesson_content_from
+from nbmilter.learning.trainer import LESSONS_A_TRANSACTION, Trainer, VoteOnContent
+from nbmilter.mail.extract import Extract, extract_message, extract_text
+from nbmilter.mail.identity import message_identity, row_identity
+from nbmilter.records import Label, Vote, VoteRank
+from nbmilter.store.sql.sqlite import Sqlite
+from nbmilter.text import caption, printable
+
+
+class ScratchLearner:
+    def __init__(self, settings: Settings, trainer: Trainer) -> None:
+        self._trainer = trainer
+        self._filter = Filter(settings)
+        self._last_extract = Extract()
+        self._rows_seen: Counter[str] = Counter()
+
+    def judge(self, sample: Sample) -> ScoredSample:
+        content = sample.content
+        said = self._filter.judge(content if isinstance(content, bytes) else extract_text(content))
+        extract = self._last_extract = said.extract
+        return ScoredSample(
+            printable(sample.name),
+            sample.label,
+            said.assessment.evidence,
+            said.score,
+            said.verdict,
+            said.action,
+            caption(extract.subject or extract.text),
+        )
+
+    def teach(self, sample: Sample, label: Label) -> None:
+        self._trainer.teach([self._teaching(sample, label, self._last_extract)])
+        # The daemon would refit a moment later. The index's lesson_counts spares a query a message.
+        _, lesson_counts = self._filter.index.view()
+        if self._trainer.model.weighs_lessons and refit_is_due(lesson_counts):
+            self._trainer.refit_if_due()
+            self._filter.look_again()
+
+    def load(self, lessons: Iterable[LabelledSample]) -> None:
+        teachings = (self._teaching(it, label, _extract(it)) for it, label in lessons)
+        with self._trainer.batch() as batch:
+            while some := list(islice(teachings, LESSONS_A_TRANSACTION)):
+                self._trainer.teach(some, batch)
+        self._filter.look_again()
+
+    def _teaching(self, sample: Sample, label: Label, extract: Extract) -> VoteOnContent:
+        if isinstance(sample.content, bytes):
+            identity = message_identity(sample.content)
+        else:
+            self._rows_seen[sample.content] += 1
+            identity = row_identity(sample.content, self._rows_seen[sample.content])
+        vote = Vote(label, "evaluate", "cli", VoteRank.OPERATOR, time.time())
+        return lesson_content_from(identity, extract), vote
+
+
+@contextmanager
+def scratch_learner(settings: Settings, processes: int = 1) -> Iterator[ScratchLearner]:
+    """Use the classifier and the policy of `settings`, and none of its state."""
+    with TemporaryDirectory(prefix="nbmilter-evaluate-") as directory:
+        scratch = replace(settings, state_dir=Path(directory), database=None)
+        with closing(Sqlite(scratch.state_dir, durable=False)) as database:
+            trainer = Trainer(scratch, database, processes)
+            trainer.catch_up()
+            yield ScratchLearner(scratch, trainer)
+
+
+def _extract(sample: Sample) -> Extract:
+    content = sample.content
+    return extract_message(content) if isinstance(content, bytes) else extract_text(content)

@@ -1,0 +1,83 @@
+"""The one way from a message to a verdict. It uses no network and no database, and never fails."""
+
+import logging
+import time
+
+from msgspec import Struct
+
+from nbmilter.bayes.index import IndexReader, index_path
+from nbmilter.bayes.model import model_for
+from nbmilter.config.settings import Settings
+from nbmilter.filtering.policy import MessageDecision, Policy
+from nbmilter.filtering.signals.sender_lists import SenderLists
+from nbmilter.mail.extract import Extract, extract_message
+from nbmilter.mail.ids import new_id
+from nbmilter.mail.stamp import Stamp
+from nbmilter.records import Action, Assessment, Clue, Envelope, EnvelopePath, Verdict
+
+log = logging.getLogger(__name__)
+
+GTUBE = "XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
+NO_ENVELOPE = Envelope(EnvelopePath("", b"<>"))
+_NO_ASSESSMENT = Assessment(evidence=0.0, score=0.0, probability=0.5, ready=False)
+
+
+class Judgement(Struct):
+    id: str
+    time: float
+    extract: Extract
+    assessment: Assessment
+    decision: MessageDecision
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.decision.stamped.verdict
+
+    @property
+    def action(self) -> Action:
+        return self.decision.stamped.action
+
+    @property
+    def score(self) -> float:
+        return self.decision.stamped.score
+
+    def stamp(self) -> Stamp:
+        stamped = self.decision.stamped
+        probability = self.assessment.probability
+        return Stamp(
+            self.id, stamped.verdict, stamped.score, stamped.required, probability, stamped.reason
+        )
+
+
+class Filter:
+    def __init__(self, settings: Settings) -> None:
+        self.model = model_for(settings)
+        self.index = IndexReader(index_path(settings.state_dir, self.model.fingerprint))
+        self._senders = SenderLists(settings)
+        self._policy = Policy(settings)
+
+    def look_again(self) -> None:
+        """See a refit or a list change at once, not a fraction of a second later."""
+        self.index.look_again()
+        self._senders.look_again()
+
+    def judge(self, message: bytes | Extract, envelope: Envelope = NO_ENVELOPE) -> Judgement:
+        now = time.time()
+        id = new_id(now)
+        try:
+            extract = extract_message(message) if isinstance(message, bytes) else message
+            table, lesson_counts = self.index.view()
+            assessment = self.model.assess(table, self.model.tokens(extract), lesson_counts)
+            raw = message if isinstance(message, bytes) else b""
+            listed = self._senders.decisions(raw, envelope.sender.address)
+            decision = self._policy.dispose(assessment, listed, GTUBE in extract.text, envelope)
+        except (KeyboardInterrupt, SystemExit):
+            raise
+        except BaseException:  # A panic in the MIME parser is not an Exception.
+            log.exception("%s: cannot be scored", id)
+            return Judgement(id, now, Extract(), _NO_ASSESSMENT, self._policy.failure())
+        return Judgement(id, now, extract, assessment, decision)
+
+    def clues(self, extract: Extract) -> list[Clue]:
+        table, lesson_counts = self.index.view()
+        return self.model.clues(table, extract, lesson_counts)

@@ -1,0 +1,134 @@
+"""From a score to what happens, for each recipient and for the message."""
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from nbmilter.bayes.model import UNSURE_AT
+from nbmilter.config.policy import Thresholds
+from nbmilter.config.settings import Settings
+from nbmilter.mail.addresses import scopes_of, split_address
+from nbmilter.records import Action, Assessment, Envelope, EnvelopePath, Verdict
+
+# As in SpamAssassin, so that rules which read only the score still do the right thing.
+LISTED_SCORE = 100.0
+GTUBE_SCORE = 1000.0
+# People must be able to report spam, and to complain that their own mail was blocked (RFC 2142).
+_ALWAYS_DELIVERED = ("postmaster", "abuse")
+_SQUEEZED_POINTS = 2.5
+_MILDNESS = (Verdict.HAM, Verdict.UNTRAINED, Verdict.ERROR, Verdict.UNSURE, Verdict.SPAM)
+
+
+class RecipientDecision(Struct, frozen=True):
+    verdict: Verdict
+    action: Action
+    score: float
+    required: float
+    reason: str = ""  # Why the model's own score was set aside.
+
+
+class MessageDecision(Struct, frozen=True):
+    """The decision to stamp, and the recipients whose copy is held. The others get its action."""
+
+    stamped: RecipientDecision
+    held: list[EnvelopePath] = []
+    held_score: float = 0
+
+
+class Policy:
+    def __init__(self, settings: Settings) -> None:
+        self._thresholds = settings.policy.thresholds_by_scope()
+        self._site = self._thresholds[""]
+        self._can_hold = settings.release_route is not None
+        domains = settings.local_domains
+        self._local_domains = None if domains is None else {d.lower().lstrip("@") for d in domains}
+
+    def failure(self) -> MessageDecision:
+        return MessageDecision(
+            RecipientDecision(Verdict.ERROR, Action.FORWARD, 0.0, self._site.tag_at)
+        )
+
+    def dispose(
+        self, assessment: Assessment, listed: dict[str, bool], is_gtube: bool, envelope: Envelope
+    ) -> MessageDecision:
+        """`listed` says, by scope, whether the sender is allowed or blocked there."""
+        if not envelope.recipients or (not listed and len(self._thresholds) == 1):
+            decision = _rule(assessment, self._site, listed.get(""), is_gtube)
+            if decision.action is Action.FORWARD or not envelope.recipients:
+                return MessageDecision(decision)
+        decisions = []
+        for recipient in envelope.recipients:
+            scopes = scopes_of(recipient.address)
+            thresholds = next(self._thresholds[s] for s in scopes if s in self._thresholds)
+            allowed = next((listed[scope] for scope in scopes if scope in listed), None)
+            decision = _rule(assessment, thresholds, allowed, is_gtube)
+            if envelope.authenticated or self._is_exempt(recipient.address):
+                decision = forwarding(decision)
+            decisions.append(decision)
+        return self._combine(decisions, envelope.recipients)
+
+    def _is_exempt(self, recipient: str) -> bool:
+        local, domain = split_address(recipient)
+        if local.partition("+")[0] in _ALWAYS_DELIVERED:
+            return True
+        return (
+            bool(domain) and self._local_domains is not None and domain not in self._local_domains
+        )
+
+    def _combine(
+        self, decisions: list[RecipientDecision], recipients: list[EnvelopePath]
+    ) -> MessageDecision:
+        """SMTP has one reply for all recipients, so nobody's rule may refuse another's mail."""
+        if all(decision.action is Action.REJECT for decision in decisions):
+            return MessageDecision(_mildest(decisions))
+        if not self._can_hold:
+            return MessageDecision(forwarding(_mildest(decisions)))
+        passing = [decision for decision in decisions if decision.action is Action.FORWARD]
+        stopping = [decision for decision in decisions if decision.action is not Action.FORWARD]
+        if not stopping:
+            return MessageDecision(_mildest(passing))
+        held = [
+            recipient
+            for recipient, decision in zip(recipients, decisions, strict=True)
+            if decision.action is not Action.FORWARD
+        ]
+        holding = replace(_mildest(stopping), action=Action.QUARANTINE)
+        return MessageDecision(_mildest(passing) if passing else holding, held, holding.score)
+
+
+def forwarding(decision: RecipientDecision) -> RecipientDecision:
+    return replace(decision, action=Action.FORWARD)
+
+
+def _mildest(decisions: list[RecipientDecision]) -> RecipientDecision:
+    return min(decisions, key=lambda it: (_MILDNESS.index(it.verdict), it.score - it.required))
+
+
+def _rule(
+    assessment: Assessment, thresholds: Thresholds, allowed: bool | None, is_gtube: bool
+) -> RecipientDecision:
+    score, line, reason = assessment.score, thresholds.tag_at, ""
+    if is_gtube:
+        score, reason = GTUBE_SCORE, "gtube"
+    elif allowed:
+        return RecipientDecision(Verdict.HAM, Action.FORWARD, -LISTED_SCORE, line, "allowed")
+    elif allowed is False:
+        score, reason = max(LISTED_SCORE, line), "blocked"
+    elif not assessment.ready:
+        # Sieve's spamtest reads the score alone, so an unearned one must stay short of the line.
+        return RecipientDecision(Verdict.UNTRAINED, Action.FORWARD, _short_of(line, score), line)
+    if score < line:
+        verdict = Verdict.UNSURE if score >= UNSURE_AT else Verdict.HAM
+        return RecipientDecision(verdict, Action.FORWARD, score, line)
+    action = Action.FORWARD
+    if thresholds.reject_at is not None and score >= thresholds.reject_at:
+        action = Action.REJECT
+    elif thresholds.quarantine_at is not None and score >= thresholds.quarantine_at:
+        action = Action.QUARANTINE
+    return RecipientDecision(Verdict.SPAM, action, score, line, reason)
+
+
+def _short_of(line: float, score: float) -> float:
+    """Leave low scores alone and squeeze the rest, in order, into the last points below `line`."""
+    knee = line - _SQUEEZED_POINTS
+    over = score - knee
+    return score if over <= 0 else knee + _SQUEEZED_POINTS * over / (over + _SQUEEZED_POINTS)

@@ -1,0 +1,1 @@
+"""What can set the model's score aside, for one recipient or for all."""

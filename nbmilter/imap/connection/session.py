@@ -1,0 +1,230 @@
+"""One connection to one mailbox. It opens folders read-only, so it cannot change a flag.
+
+Every failure leaves as an ImapError that holds no secret.
+"""
+
+import logging
+import ssl
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from imapclient.exceptions import IMAPClientAbortError, IMAPClientError
+
+from nbmilter.config.imap import ImapSettings
+from nbmilter.imap.accounts import Account, read_secret
+from nbmilter.imap.connection.client import PatchedImapClient
+from nbmilter.imap.failures import ImapError, Kind
+from nbmilter.imap.folders import Folder, Listed, usable_folders
+from nbmilter.learning.mailbox.rules import FolderRole
+from nbmilter.store.imap_state import Cursor
+from nbmilter.text import printable
+
+log = logging.getLogger(__name__)
+# At lower levels the library writes out the whole conversation.
+logging.getLogger("imapclient").setLevel(logging.WARNING)
+
+Fetched = dict[int, dict[bytes, Any]]
+
+# imaplib refuses a line over 1 MB, and a search is answered in one line.
+_MESSAGES_A_SEARCH = 50_000
+_SEARCH_OVERLAP = 1000
+# More than this is a failing disk, and no reason to pass over the mail for good.
+_MOST_UNREADABLE = 10
+
+
+class ImapSession:
+    def __init__(self, account: Account, settings: ImapSettings) -> None:
+        self.account = account
+        self._timeout = settings.timeout_seconds
+        self._by_hand = account.entry.folders or settings.folders
+        self._secret = ""
+        self._client: Any = None
+        self._open: tuple[Folder, int] | None = None
+        self._messages = 0
+        self._unreadable = 0
+
+    def __enter__(self) -> "ImapSession":
+        self._connect()
+        return self
+
+    def __exit__(self, failure: object, *_: object) -> None:
+        if not failure:
+            with suppress(IMAPClientError, OSError):
+                self._client.logout()
+        self._disconnect()
+
+    def offers(self, capability: str) -> bool:
+        with self._failing_as(Kind.SESSION, "cannot read capabilities"):
+            return bool(self._client.has_capability(capability))
+
+    def listing(self) -> dict[str, Listed]:
+        with self._failing_as(Kind.SESSION, "cannot list folders"):
+            shared: tuple[str, ...] = ()
+            if self.offers("NAMESPACE"):
+                spaces = self._client.namespace()
+                others = (*(spaces.other or ()), *(spaces.shared or ()))
+                shared = tuple(prefix for prefix, _ in others if prefix)
+            return {
+                name: Listed(
+                    {attribute.decode().lower() for attribute in attributes},
+                    delimiter := (separator or b"").decode(),
+                    f"{name}{delimiter}".startswith(shared),
+                )
+                for attributes, separator, name in self._client.list_folders()
+            }
+
+    def folders(self, listing: dict[str, Listed]) -> list[Folder]:
+        return usable_folders(listing, self._by_hand)
+
+    def status(self, folder: Folder) -> Cursor | None:
+        """Return None for a folder that the server lists but will not show."""
+        items = [b"UIDVALIDITY", b"UIDNEXT", b"MESSAGES"]
+        if self.offers("CONDSTORE"):
+            items.append(b"HIGHESTMODSEQ")
+        with self._failing_as(Kind.SESSION, f"cannot look at {folder.name}"):
+            try:
+                found = self._client.folder_status(folder.name, items)
+            except IMAPClientAbortError:
+                raise
+            except IMAPClientError as error:
+                self._warn(f"skipping {folder.name}: {error}")
+                return None
+            validity, next_uid, messages = (found[item] for item in items[:3])
+            modseq = found.get(b"HIGHESTMODSEQ", 0)
+            return Cursor(folder.role is FolderRole.JUNK, validity, next_uid, messages, modseq)
+
+    def examine(self, folder: Folder, uid_validity: int | None = None) -> None:
+        with self._failing_as(Kind.SESSION, f"cannot open {folder.name}"):
+            found = self._client.select_folder(folder.name, readonly=True)
+            self._open, self._messages = (folder, found[b"UIDVALIDITY"]), found[b"EXISTS"]
+        if uid_validity not in (None, found[b"UIDVALIDITY"]):
+            raise ImapError(Kind.SESSION, f"{folder.name} was recreated while it was being read")
+
+    def search(self, criteria: str) -> list[int]:
+        """Return the UIDs that match in the open folder, in rising order."""
+        uids: set[int] = set()
+        with self._failing_as(Kind.SESSION, "cannot search"):
+            if self._messages <= _MESSAGES_A_SEARCH:
+                return sorted(self._client.search(criteria.split()))
+            for first in range(1, self._messages + 1, _MESSAGES_A_SEARCH):
+                # Messages are renumbered when another client expunges between two searches.
+                start = max(1, first - _SEARCH_OVERLAP)
+                end = first + _MESSAGES_A_SEARCH
+                span = f"{start}:{end if end < self._messages else '*'}"
+                uids.update(self._client.search([span, *criteria.split()]))
+        return sorted(uids)
+
+    def fetch(self, uids: Sequence[int], items: Sequence[str], is_retry: bool = False) -> Fetched:
+        """Messages that have gone, and a few that the server cannot read, are left out."""
+        with self._failing_as(Kind.SESSION, "cannot fetch"):
+            try:
+                found: Fetched = self._client.fetch(uids, items)
+                return found
+            except IMAPClientError as error:
+                # This is how imaplib tells a broken connection from the server's NO or BYE.
+                if "socket error" in str(error) or self._unreadable == _MOST_UNREADABLE:
+                    raise
+                refusal = str(error)
+        assert self._open
+        folder, uid_validity = self._open
+        # Dovecot hangs up on a damaged message. Halving the request finds it.
+        self._disconnect()
+        self._connect()
+        self.examine(folder, uid_validity)
+        if half := len(uids) // 2:
+            return self.fetch(uids[:half], items) | self.fetch(uids[half:], items)
+        if not is_retry:  # A server also hangs up when it restarts, through no fault of the mail.
+            return self.fetch(uids, items, is_retry=True)
+        self._unreadable += 1
+        self._warn(f"skipping UID {uids[0]} in {folder.name}: {refusal}")
+        return {}
+
+    def start_idling(self) -> None:
+        with self._failing_as(Kind.SESSION, "cannot use IDLE"):
+            self._client.idle()
+
+    def news(self, seconds: float) -> list[tuple[Any, ...]]:
+        """Wait for what the server says unasked. Nothing, before the time is up, is a hang-up."""
+        with self._failing_as(Kind.SESSION, "IDLE failed"):
+            return list(self._client.idle_check(seconds))
+
+    def stop_idling(self) -> None:
+        with self._failing_as(Kind.SESSION, "IDLE failed"):
+            self._client.idle_done()
+
+    def _connect(self) -> None:
+        entry = self.account.entry
+        self._secret = read_secret(entry, self._timeout)
+        with self._failing_as(Kind.TLS, f"cannot use ca_file {entry.ca_file}"):
+            trust = None if entry.tls == "none" else _trust(entry.ca_file)
+        try:
+            with self._failing_as(Kind.CONNECT, "cannot connect", "check host, port and tls"):
+                self._client = PatchedImapClient(
+                    entry.server.host,
+                    entry.server.port,
+                    ssl=entry.tls == "implicit",
+                    ssl_context=trust,
+                    timeout=self._timeout,
+                )
+            # Local times without a zone are ambiguous when the clocks go back.
+            self._client.normalise_times = False
+            if entry.tls == "starttls":
+                with self._failing_as(Kind.TLS, "cannot start TLS"):
+                    self._client.starttls(trust)
+            secret_key = "token_command" if entry.token_command else "password_file"
+            with self._failing_as(Kind.LOGIN, "login failed", f"check username and {secret_key}"):
+                self._log_in()
+        except BaseException:
+            self._disconnect()
+            raise
+
+    def _log_in(self) -> None:
+        entry, login = self.account.entry, self.account.login
+        if entry.token_command and self.offers("AUTH=XOAUTH2"):
+            self._client.oauth2_login(login, self._secret)
+        elif entry.token_command:
+            self._client.oauthbearer_login(login, self._secret)
+        elif self.offers("AUTH=PLAIN"):
+            self._client.plain_login(entry.username, self._secret, entry.is_master and login)
+        elif not self._secret.isascii():
+            raise ImapError(Kind.LOGIN, "without AUTH=PLAIN the password must be ASCII")
+        else:
+            name = f"{login}*{entry.username}" if entry.is_master else login
+            # imaplib quotes only the password.
+            quoted = name.replace("\\", "\\\\").replace('"', '\\"')
+            self._client.login(f'"{quoted}"', self._secret)
+
+    def _disconnect(self) -> None:
+        if self._client:
+            with suppress(OSError):
+                self._client.shutdown()
+
+    def _warn(self, text: str) -> None:
+        log.warning("imap: %s: %s", self.account, printable(self._without_secret(text)))
+
+    def _without_secret(self, text: str) -> str:
+        return text.replace(self._secret, "***")
+
+    @contextmanager
+    def _failing_as(self, kind: Kind, doing: str, fix: str = "") -> Iterator[None]:
+        try:
+            yield
+        except ssl.SSLCertVerificationError as error:
+            raise ImapError(
+                Kind.TLS,
+                f"the certificate is not trusted: {error.verify_message}",
+                "set host to a name in the certificate, and ca_file if the authority is your own",
+            ) from None
+        # The library's parser raises the last two on a reply that it cannot make sense of.
+        except (IMAPClientError, OSError, ValueError, LookupError) as error:
+            cause = self._without_secret(getattr(error, "strerror", None) or str(error)).rstrip(".")
+            raise ImapError(kind, f"{doing}: {cause}", fix) from None
+
+
+@lru_cache
+def _trust(ca_file: Path | None) -> ssl.SSLContext:
+    """Loading the system's certificates takes longer than reading an unchanged account."""
+    return ssl.create_default_context(cafile=ca_file)

@@ -1,0 +1,180 @@
+"""One pass over one account: note what has changed, then teach what is due.
+
+What is to be taught is stored before the cursors move, and struck off after the ledger has it.
+A pass that is cut short therefore loses nothing, and a repeated vote changes nothing.
+"""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
+
+from msgspec import Struct, field
+
+from nbmilter.config.doors import DEFAULT_MAX_MESSAGE_BYTES
+from nbmilter.config.settings import Settings
+from nbmilter.config.values import DAY
+from nbmilter.imap.connection.session import ImapSession
+from nbmilter.imap.polling.review import Review
+from nbmilter.learning.mailbox.claims import AGREEMENTS, FIRST_SYNC, Claim, Tally, claims_on, teach
+from nbmilter.learning.mailbox.rules import SPAM_KEYWORDS, Opinion
+from nbmilter.learning.trainer import LESSONS_A_TRANSACTION, Batch, Trainer
+from nbmilter.learning.voting import Outcome
+from nbmilter.records import Label
+from nbmilter.store.imap_state import GONE, MailboxStore, Reason, Tracked
+
+# Mail can be rescued for as long as it lies in Trash, which is rarely longer than this.
+_MEMORY = 30 * DAY
+_BYTES_A_FETCH = 4 << 20
+_RETRY_CAPPED_SECONDS = 3600
+
+Progress = Callable[[int, int], None]
+"""Is told how many more messages are to be fetched, and how many more have been."""
+
+
+def no_progress(more: int, done: int) -> None:
+    """For passes that nobody watches."""
+
+
+class Report(Struct):
+    first_sync: bool
+    fetched: int = 0
+    tally: Tally = field(default_factory=Tally)
+
+
+class AccountPass:
+    def __init__(
+        self,
+        settings: Settings,
+        trainer: Trainer,
+        session: ImapSession,
+        most: int,
+        *,
+        afresh: bool = False,
+    ) -> None:
+        """A first sync takes `most` messages of each label. `afresh` makes this one."""
+        account = session.account
+        self._settings = settings
+        self._trainer = trainer
+        self._session = session
+        self._store = MailboxStore(trainer.ledger.database, account.id, account.user)
+        self._trusts_reading = settings.imap.trusts_reading(account.user)
+        self._review = Review(
+            session, self._store, most, trust_reading=self._trusts_reading, afresh=afresh
+        )
+        self._report = Report(self._review.is_first)
+        self._agreements_capped = False
+
+    def preview(self) -> Report:
+        """Count the messages that `run` would fetch, and store nothing."""
+        waiting = {it.fingerprint: it for it in self._store.waiting()} | self._review.noted
+        for message in self._due(list(waiting.values())):
+            self._report.tally.add(_opinion(message)[0], Outcome.LEARNED)
+        return self._report
+
+    def run(self, progress: Progress = no_progress, batch: Batch | None = None) -> Report:
+        has_changed = bool(self._review.noted)
+        self._review.save()
+        due = self._due(self._store.waiting())
+        progress(len(due), 0)
+        # A batch keeps a model that has had only the spam of a first sync away from live mail.
+        needs_batch = batch is None and any(it.reason in FIRST_SYNC for it in due)
+        with self._trainer.batch(wait=False) if needs_batch else nullcontext(batch) as batch:
+            opened = None
+            for some in _fetchable(due):
+                if (folder := some[0].folder) != opened:
+                    cursor = self._review.cursors[folder]
+                    self._session.examine(self._review.folders[folder], cursor.uid_validity)
+                    opened = folder
+                self._teach(some, batch)
+                self._store.save(some)
+                progress(0, len(some))
+        if has_changed:
+            self._prune()
+        return self._report
+
+    def _prune(self) -> None:
+        now = time.time()
+        before = now - _MEMORY - self._settings.imap.settle_days * DAY
+        # A stale $Junk on rescued mail must not look new when that mail is moved again.
+        marked_before = now - self._settings.ledger.keep_days * DAY
+        self._store.prune(before, SPAM_KEYWORDS, marked_before)
+
+    def _due(self, waiting: list[Tracked]) -> list[Tracked]:
+        now = time.time()
+        settled_before = now - self._settings.imap.settle_days * DAY
+
+        def is_due(message: Tracked) -> bool:
+            if message.label:
+                return message.not_before <= now
+            is_settled = message.settling and message.delivered_at <= settled_before
+            return is_settled and self._trusts_reading
+
+        due = [
+            message
+            for message in waiting
+            if message.uid != GONE
+            and message.folder in self._review.cursors
+            and message.size <= DEFAULT_MAX_MESSAGE_BYTES
+            and is_due(message)
+        ]
+        # Corrections first, then folder by folder, newest first.
+        return sorted(due, key=lambda it: (_is_agreement(it), not it.in_junk, it.folder, -it.uid))
+
+    def _teach(self, messages: Sequence[Tracked], batch: Batch | None) -> None:
+        if self._agreements_capped and all(_opinion(it)[1] is Reason.AGREED for it in messages):
+            for message in messages:
+                self._report.tally.add(_opinion(message)[0], Outcome.CAPPED)
+                _strike_off(message)
+            return
+        bodies = self._session.fetch([message.uid for message in messages], ["BODY.PEEK[]"])
+        user = self._session.account.user
+        claims: list[tuple[Tracked, Claim]] = []
+        for message in messages:
+            if body := bodies.pop(message.uid, {}).get(b"BODY[]"):
+                claims += [(message, it) for it in claims_on(body, user, *_opinion(message))]
+                self._report.fetched += 1
+            else:
+                message.uid = GONE  # If it was moved, it will be met again.
+        teach(self._trainer, [claim for _, claim in claims], "poll", batch)
+        for message, claim in claims:
+            self._report.tally.add(claim.label, claim.outcome)
+            is_capped = claim.outcome is Outcome.CAPPED
+            self._agreements_capped |= is_capped and claim.reason is Reason.AGREED
+            if is_capped and claim.reverses and claim.reason is not Reason.AGREED:
+                # Dropping this would leave a vote standing that the user has taken back.
+                message.label, message.reason = claim.label, claim.reason
+                message.not_before = time.time() + _RETRY_CAPPED_SECONDS
+            elif claim.outcome is None and not claim.is_digest:
+                message.label = message.reason = None
+            else:
+                _strike_off(message)
+
+
+def _opinion(message: Tracked) -> Opinion:
+    if message.label and message.reason:
+        return message.label, message.reason
+    return Label.SPAM if message.in_junk else Label.HAM, Reason.AGREED
+
+
+def _is_agreement(message: Tracked) -> bool:
+    return _opinion(message)[1] in AGREEMENTS
+
+
+def _strike_off(message: Tracked) -> None:
+    message.label = message.reason = None
+    message.taught, message.settling = True, False
+
+
+def _fetchable(messages: Sequence[Tracked]) -> Iterator[list[Tracked]]:
+    """Cut a list into runs that lie in one folder and fit in memory."""
+    run: list[Tracked] = []
+    size = 0
+    for message in messages:
+        is_full = len(run) == LESSONS_A_TRANSACTION or size + message.size > _BYTES_A_FETCH
+        if run and (is_full or message.folder != run[0].folder):
+            yield run
+            run, size = [], 0
+        run.append(message)
+        size += message.size
+    if run:
+        yield run

@@ -1,0 +1,1 @@
+"""Moves that Dovecot reports as they happen."""

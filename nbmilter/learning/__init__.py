@@ -1,0 +1,1 @@
+"""Votes, lessons, refits, and keeping the index equal to the ledger."""

@@ -1,0 +1,137 @@
+"""The ledger as a file: JSON lines, with a heading that names the version and counts the rest."""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import Annotated, BinaryIO, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from nbmilter.bayes.tokens import TOKENIZER_VERSION
+from nbmilter.errors import InputError
+from nbmilter.learning.content import lesson_content_from
+from nbmilter.learning.trainer import LESSONS_A_TRANSACTION, Trainer
+from nbmilter.learning.voting import deciding_vote, tally
+from nbmilter.mail.extract import Extract, unpack
+from nbmilter.records import Verdict, Vote
+from nbmilter.store.ledger.edit import LedgerEdit, Lesson, edit_ledger
+
+FORMAT_VERSION = 1
+
+
+class _ExportHeader(Struct):
+    format: Literal["nbmilter-ledger"]
+    version: int
+    lessons: int = 0
+    # What the weights rest on; None if they do not cover every lesson.
+    tokenizer: int | None = None
+    fitted_spam: int = 0
+    fitted_ham: int = 0
+
+
+class _Line(Struct):
+    identity: Annotated[str, Meta(pattern=r"^[0-9a-f]{32}\Z")]
+    votes: Annotated[list[Vote], Meta(min_length=1)]
+    extract: Extract | None
+    verdict: Verdict | None = None
+    weight: Annotated[int, Meta(ge=-(1 << 20), le=1 << 20)] = 0
+
+    def __post_init__(self) -> None:
+        if self.extract is None and deciding_vote(self.votes):
+            raise ValueError("a lesson with a standing vote needs an extract")
+
+
+def export_ledger(trainer: Trainer, file: BinaryIO) -> int:
+    with trainer.ledger.database.snapshot():
+        state = trainer.ledger.state()
+        count = trainer.queries.count_voted_on()
+        tokenizer = None if state.unweighed else state.tokenizer
+        heading = _ExportHeader(
+            "nbmilter-ledger", FORMAT_VERSION, count, tokenizer, state.fitted_spam, state.fitted_ham
+        )
+        file.write(msgspec.json.encode(heading) + b"\n")
+        for lesson, kept in trainer.queries.everything():
+            if lesson.votes:
+                extract = unpack(kept.packed) if kept and lesson.label else None
+                votes = list(lesson.votes.values())
+                line = _Line(lesson.identity.hex(), votes, extract, lesson.verdict, lesson.weight)
+                file.write(msgspec.json.encode(line) + b"\n")
+    return count
+
+
+def import_ledger(trainer: Trainer, file: BinaryIO, name: str) -> int:
+    """Merge a file into the ledger; of a user's two votes the newer stays.
+
+    The whole file is checked first, so a bad one changes nothing. An empty ledger also takes the
+    weights, and so gives the very same scores.
+    """
+    heading = _read_heading(file, name)
+    first_line = file.tell()
+    count = sum(1 for _ in _read_lines(file, name))
+    if count != heading.lessons:
+        raise InputError(f"{name}: it has {count} lessons of {heading.lessons}; was it cut short?")
+    file.seek(first_line)
+    lines = _read_lines(file, name)
+    with trainer.ledger.database.exclusive("refit", wait=True):
+        start = trainer.ledger.state()
+        exact = start.position == 0 and heading.tokenizer == TOKENIZER_VERSION
+        position = start.position
+        while some := list(islice(lines, LESSONS_A_TRANSACTION)):
+            with edit_ledger(trainer.ledger) as edit:
+                exact = exact and edit.state.position == position
+                known = edit.by_identity([bytes.fromhex(line.identity) for line in some])
+                for line in some:
+                    _merge(edit, known, line, exact)
+                position = edit.state.position
+        with trainer.ledger.database.transaction():
+            state = trainer.ledger.state(lock=True)
+            if exact and state.position == position:
+                state.unweighed, state.tokenizer = False, TOKENIZER_VERSION
+                state.weighed_spam, state.weighed_ham = state.spam, state.ham
+                state.fitted_spam, state.fitted_ham = heading.fitted_spam, heading.fitted_ham
+                trainer.ledger.save_state(state)
+    trainer.catch_up()
+    return count
+
+
+def _merge(edit: LedgerEdit, known: dict[bytes, Lesson], line: _Line, exact: bool) -> None:
+    identity = bytes.fromhex(line.identity)
+    if identity not in known:
+        known[identity] = edit.create(identity)
+    lesson = known[identity]
+    for vote in line.votes:
+        ours = lesson.votes.get(vote.user)
+        # An undone vote keeps its time, and is the later word.
+        if ours is None or (ours.time, ours.undone) < (vote.time, vote.undone):
+            lesson.votes[vote.user] = vote
+        lesson.taught_at = max(lesson.taught_at, vote.time)
+    if line.extract and lesson.label is None:
+        edit.keep_content(lesson, lesson_content_from(identity, line.extract))
+    lesson.verdict = lesson.verdict or line.verdict
+    label = tally(lesson)
+    if label is not lesson.label:
+        edit.state.unweighed = True
+    edit.save(lesson, label, line.weight if exact and label else lesson.weight)
+
+
+def _read_heading(file: BinaryIO, name: str) -> _ExportHeader:
+    try:
+        heading = msgspec.json.decode(file.readline(4096), type=_ExportHeader)
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        raise InputError(f"{name}: not a file written by `nbmilter export`") from None
+    if heading.version > FORMAT_VERSION:
+        raise InputError(
+            f"{name}: it has format version {heading.version}, but this nbmilter reads only "
+            f"version {FORMAT_VERSION}; upgrade nbmilter"
+        )
+    return heading
+
+
+def _read_lines(file: BinaryIO, name: str) -> Iterator[_Line]:
+    decoder = msgspec.json.Decoder(_Line)
+    for number, line in enumerate(file, 2):
+        if line.strip():
+            try:
+                yield decoder.decode(line)
+            except (msgspec.DecodeError, UnicodeDecodeError) as error:
+                raise InputError(f"{name}: line {number}: {error}") from None

@@ -1,0 +1,127 @@
+"""Keeping this host's index equal to the ledger: by the change log, or else by a rebuild."""
+
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+from nbmilter.bayes.index import Bookmark, Index, index_path
+from nbmilter.bayes.model import Model
+from nbmilter.bayes.table import Table, Tokens
+from nbmilter.files import file_lock
+from nbmilter.mail.extract import unpack
+from nbmilter.parallel import ordered_map
+from nbmilter.records import Label
+from nbmilter.store.ledger.state import Ledger, LedgerState
+
+log = logging.getLogger(__name__)
+
+_UNIT_WEIGHTS: dict[str | None, int] = {Label.SPAM: 1, Label.HAM: -1, None: 0}
+
+
+def signed(label: Label, weight: int) -> int:
+    return weight if label is Label.SPAM else -weight
+
+
+def reweigh(table: Table, tokens: Tokens, old: int, new: int) -> None:
+    """Replace a lesson's signed weight in the table."""
+    for weight, direction in ((old, -1), (new, 1)):
+        if weight:
+            table.add(tokens, Label.SPAM if weight > 0 else Label.HAM, direction * abs(weight))
+
+
+class Indexer:
+    def __init__(self, ledger: Ledger, model: Model, state_dir: Path, processes: int) -> None:
+        self.ledger = ledger
+        self.model = model
+        self.path = index_path(state_dir, model.fingerprint)
+        self.watch: Callable[[Iterator[Tokens], int], Iterator[Tokens]] = lambda tokens, _: tokens
+        """Wraps each long read of lessons, given its length, so that a caller can show progress."""
+        self._processes = processes
+        self._index: Index | None = None
+
+    def lock(self) -> AbstractContextManager[bool]:
+        """Be this host's one writer. Always taken before the ledger's lock."""
+        return file_lock(self.path.with_name("index.lock"))
+
+    def catch_up(self) -> LedgerState:
+        with self.lock(), self.ledger.database.snapshot():
+            state = self.ledger.state()
+            self.bring_to(state)
+            return state
+
+    def verify(self) -> None:
+        """Check every byte of the index. If it is damaged, the next catch-up rebuilds it."""
+        with self.lock():
+            self._index = None
+            self._sound_index()
+
+    def bring_to(self, state: LedgerState) -> Index:
+        """Needs the lock, and the transaction in which `state` was read."""
+        index = self._sound_index()
+        mark = index and index.bookmark()
+        goal = self.bookmark_for(state)
+        if index and mark == goal:
+            return index
+        if index and mark and mark.generation == goal.generation and mark.position <= goal.position:
+            self._apply_changes(index, mark.position)
+            index.settle(goal)
+            return index
+        return self._rebuild(state)
+
+    def bookmark_for(self, state: LedgerState) -> Bookmark:
+        lesson_counts = state.lesson_counts(weighed=self.model.weighs_lessons)
+        return Bookmark(state.generation, state.position, lesson_counts)
+
+    def install(self, draft: Index, draft_path: Path, state: LedgerState) -> Index:
+        draft.settle(self.bookmark_for(state))
+        draft_path.replace(self.path)
+        self._index = draft
+        return draft
+
+    def tokens_of(self, packed: bytes) -> Tokens:
+        return self.model.tokens(unpack(packed))
+
+    def load_tokens(self, lessons: Sequence[int]) -> Iterator[Tokens]:
+        tokens = ordered_map(self.tokens_of, self.ledger.packed_extracts(lessons), self._processes)
+        return self.watch(tokens, len(lessons))
+
+    def _sound_index(self) -> Index | None:
+        if not (self._index and self._index.is_at(self.path)):
+            self._index = Index.open(self.path, writable=True)
+            if self._index and not self._index.is_intact():
+                # A writer that was killed leaves half a lesson, which cannot mislead.
+                if not self._index.is_dirty:
+                    log.warning("%s is damaged; it will be rebuilt from the ledger", self.path)
+                    self._index.disown()
+                self._index = None
+        return None if self._index is None or self._index.is_dirty else self._index
+
+    def _apply_changes(self, index: Index, position: int) -> None:
+        steps = []
+        for change in self.ledger.changes_after(position):
+            if self.model.weighs_lessons:
+                old, new = change.old_weight, change.new_weight
+            else:
+                old, new = _UNIT_WEIGHTS[change.old_label], _UNIT_WEIGHTS[change.new_label]
+            if old != new:
+                steps.append((change.lesson, old, new))
+        index.mark_dirty()
+        tokens = self.load_tokens([lesson for lesson, _, _ in steps])
+        for (_, old, new), lesson_tokens in zip(steps, tokens, strict=True):
+            reweigh(index.table, lesson_tokens, old, new)
+
+    def _rebuild(self, state: LedgerState) -> Index:
+        if self.model.weighs_lessons:
+            weights = self.ledger.weights(state.generation)
+        else:
+            weights = {
+                lesson: _UNIT_WEIGHTS[label]
+                for label in Label
+                for lesson in self.ledger.lesson_ids(label)
+            }
+        draft_path = self.path.with_name("rebuild.draft")
+        draft = Index.create(draft_path)
+        for weight, tokens in zip(weights.values(), self.load_tokens(list(weights)), strict=True):
+            reweigh(draft.table, tokens, 0, weight)
+        return self.install(draft, draft_path, state)

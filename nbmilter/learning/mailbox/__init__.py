@@ -1,0 +1,1 @@
+"""What people's handling of their mail teaches. No network is used here."""

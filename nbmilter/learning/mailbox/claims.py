@@ -1,0 +1,116 @@
+"""Turning opinions into one user's votes."""
+
+import time
+from collections import Counter
+from collections.abc import Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+from nbmilter.learning.content import lesson_content_of
+from nbmilter.learning.trainer import Batch, Trainer
+from nbmilter.learning.voting import Outcome
+from nbmilter.mail.enclosed.forwards import attached_messages
+from nbmilter.mail.stamp import DIGEST_HEADER
+from nbmilter.mail.wire import raw_values
+from nbmilter.metrics import IMAP_LESSONS
+from nbmilter.records import Label, Vote, VoteRank
+from nbmilter.store.imap_state import Reason
+from nbmilter.store.ledger.edit import LessonContent, load_lessons
+
+LessonRoute = Literal["poll", "push"]
+
+SOURCE = "imap"
+FIRST_SYNC = (Reason.FOUND, Reason.FOUND_REPORTED)
+AGREEMENTS = (Reason.FOUND, Reason.AGREED)
+_REPORTS = (Reason.REPORTED, Reason.FOUND_REPORTED)
+
+
+class Claim(Struct):
+    """What a user's act says of one message. `teach` fills in the rest."""
+
+    user: str
+    content: LessonContent
+    label: Label
+    reason: Reason
+    is_digest: bool = False
+    reverses: bool = False  # The user's standing vote says the opposite.
+    outcome: Outcome | None = None  # None if the act was no vote.
+
+    @property
+    def is_capped(self) -> bool:
+        return self.reason not in FIRST_SYNC
+
+
+class Tally(Struct):
+    spam: int = 0
+    ham: int = 0
+    known: int = 0
+    capped: int = 0
+
+    def add(self, label: Label, outcome: Outcome | None) -> None:
+        if outcome in (Outcome.LEARNED, Outcome.RELABELLED):
+            self.spam += label is Label.SPAM
+            self.ham += label is Label.HAM
+        elif outcome is Outcome.CAPPED:
+            self.capped += 1
+        elif outcome:
+            self.known += 1
+
+    def __str__(self) -> str:
+        notes = [f"{self.spam:,} spam and {self.ham:,} ham"]
+        notes += [f"{self.known:,} changed no label"] if self.known else []
+        notes += [f"{self.capped:,} over the daily cap"] if self.capped else []
+        return ", ".join(notes)
+
+
+def claims_on(message: bytes, user: str, label: Label, reason: Reason) -> list[Claim]:
+    attached = attached_messages(message) if reason in _REPORTS else []
+    return [
+        Claim(user, lesson_content_of(each), label, reason, bool(raw_values(each, DIGEST_HEADER)))
+        for each in attached or [message]
+    ]
+
+
+def teach(
+    trainer: Trainer, claims: Sequence[Claim], route: LessonRoute, batch: Batch | None = None
+) -> None:
+    _find_reversals(trainer, [it for it in claims if it.is_capped])
+    now = time.time()
+    voting = [(it, rank) for it in claims if (rank := _rank(it))]
+    teachings = [
+        (it.content, Vote(it.label, it.user, SOURCE, rank, now, it.is_capped))
+        for it, rank in voting
+    ]
+    taught: Counter[Label] = Counter()
+    for (claim, _), outcome in zip(voting, trainer.teach(teachings, batch), strict=True):
+        claim.outcome = outcome
+        taught[claim.label] += outcome in (Outcome.LEARNED, Outcome.RELABELLED)
+    for label, count in taught.items():
+        IMAP_LESSONS.labels(label, route).inc(count)
+
+
+def _find_reversals(trainer: Trainer, claims: Sequence[Claim]) -> None:
+    identities = [claim.content.identity for claim in claims]
+    said = {
+        (lesson.identity, vote.user): vote.label
+        for lesson in load_lessons(trainer.ledger.database, "identity", identities)
+        for vote in lesson.votes.values()
+        if not vote.undone
+    }
+    for claim in claims:
+        key = claim.content.identity, claim.user
+        claim.reverses = said.get(key, claim.label) is not claim.label
+        said[key] = claim.label
+
+
+def _rank(claim: Claim) -> VoteRank | None:
+    # A digest lists spam's subjects. The header can be forged, so it cannot stop a spam report.
+    if claim.is_digest and claim.label is Label.HAM and not claim.reverses:
+        return None
+    if claim.reason in AGREEMENTS:
+        return VoteRank.AGREEMENT
+    if claim.reason is not Reason.CONFIRMED or claim.reverses:
+        return VoteRank.CORRECTION
+    # Mail programs file flagged mail, and mark the rest as not junk, with nobody looking.
+    return VoteRank.AGREEMENT if claim.label is Label.HAM else None

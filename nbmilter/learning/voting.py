@@ -1,0 +1,73 @@
+"""How the votes on one message settle its label."""
+
+from collections.abc import Collection
+from enum import StrEnum
+
+from nbmilter.records import Label, Vote, VoteRank
+from nbmilter.store.ledger.edit import Lesson
+
+
+class Outcome(StrEnum):
+    """What came of a vote."""
+
+    LEARNED = "learned"
+    RELABELLED = "relabelled"
+    KNOWN = "known"  # The lesson already had this label.
+    OUTVOTED = "outvoted"
+    UNDONE = "undone"  # This vote was taken back before, and only the operator may cast it again.
+    CAPPED = "capped"  # The user's daily allowance is spent. Nothing was recorded.
+
+
+def deciding_vote(votes: Collection[Vote]) -> Vote | None:
+    """The operator overrules every earlier vote; corrections beat agreement; ham wins a tie."""
+    standing = [vote for vote in votes if not vote.undone]
+    if len(standing) < 2:
+        return standing[0] if standing else None
+    standing = [vote for vote in standing if not _was_taken_back(vote, standing)]
+    rulings = [vote for vote in standing if vote.rank is VoteRank.OPERATOR]
+    ruling = max(rulings, key=lambda vote: vote.time, default=None)
+    if ruling:
+        standing = [v for v in standing if v.rank is VoteRank.CORRECTION]
+        standing = [v for v in standing if v.time > ruling.time]
+    return max(standing, key=lambda v: (v.rank, v.label is Label.HAM, v.time), default=ruling)
+
+
+def _was_taken_back(vote: Vote, votes: Collection[Vote]) -> bool:
+    """A digest knows a person by address, and IMAP may know them by its local part."""
+    login = vote.user.partition("@")[0]
+    return login != vote.user and any(
+        it.user == login and it.rank is vote.rank and it.time > vote.time for it in votes
+    )
+
+
+def tally(lesson: Lesson) -> Label | None:
+    """Return the label that the lesson's votes give it, and note whether it is a correction."""
+    decision = deciding_vote(lesson.votes.values())
+    lesson.corrects = decision is not None and decision.rank is VoteRank.CORRECTION
+    return decision.label if decision else None
+
+
+def refusal_of(lesson: Lesson, vote: Vote) -> Outcome | None:
+    """Say why `vote` should not replace the same user's earlier one, if it should not."""
+    earlier = lesson.votes.get(vote.user)
+    if earlier is None:
+        return None
+    same_label = earlier.label is vote.label
+    if vote.rank is VoteRank.OPERATOR:
+        is_repeat = same_label and not earlier.undone and earlier.rank is VoteRank.OPERATOR
+        return Outcome.KNOWN if is_repeat and lesson.label is vote.label else None
+    if earlier.undone:
+        return Outcome.UNDONE if same_label else None
+    if same_label:
+        adds_nothing = vote.rank <= earlier.rank
+    else:
+        adds_nothing = vote.rank is VoteRank.AGREEMENT < earlier.rank
+    return outcome_of(vote, lesson.label, lesson.label) if adds_nothing else None
+
+
+def outcome_of(vote: Vote, before: Label | None, after: Label | None) -> Outcome:
+    if after is not vote.label:
+        return Outcome.OUTVOTED
+    if before is after:
+        return Outcome.KNOWN
+    return Outcome.LEARNED if before is None else Outcome.RELABELLED

@@ -1,0 +1,1 @@
+"""Mail and labelled texts as programs save them."""

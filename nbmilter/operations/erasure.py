@@ -1,0 +1,102 @@
+"""Removing a person from everything that is stored, for good."""
+
+from msgspec import Struct
+
+from nbmilter.config.settings import Settings
+from nbmilter.filtering.signals.sender_lists import refresh_snapshot
+from nbmilter.learning.trainer import Trainer
+from nbmilter.mail.addresses import mailbox_of, mentioned_addresses
+from nbmilter.mail.extract import unpack
+from nbmilter.store import audit, imap_state
+from nbmilter.store.held import HeldFilter, HeldStore
+from nbmilter.store.history import HistoryStore
+from nbmilter.store.ledger.edit import Lesson
+from nbmilter.store.sender_rules import SenderRuleStore
+from nbmilter.store.sql.database import Database
+
+
+class Erased(Struct):
+    lessons: int
+    held: int
+    history: int
+    sender_rules: int
+
+
+def erase(settings: Settings, trainer: Trainer, person: str, *, by_address: bool) -> Erased:
+    """Erase a user's votes and mail; `by_address` also takes others' lessons on that mail."""
+    database = trainer.ledger.database
+    mailbox = mailbox_of(person)
+    rules = SenderRuleStore(database)
+    theirs = [rule for rule in rules.all() if _names(mailbox, rule.sender, rule.scope)]
+    for rule in theirs:
+        rules.remove(rule.sender, rule.scope)
+    refresh_snapshot(rules, settings.state_dir)
+    erased = Erased(
+        _erase_lessons(trainer, person, mailbox if by_address else None),
+        _erase_held(database, mailbox),
+        _erase_history(database, mailbox),
+        len(theirs),
+    )
+    imap_state.erase_user(database, person)
+    audit.erase_person(database, person)
+    database.scrub()
+    return erased
+
+
+def _names(mailbox: str, *addresses: str) -> bool:
+    return any("@" in address and mailbox_of(address) == mailbox for address in addresses)
+
+
+def _erase_lessons(trainer: Trainer, user: str, mailbox: str | None) -> int:
+    about_them = set()
+    if mailbox:
+        with trainer.ledger.database.snapshot():
+            for lesson, kept in trainer.queries.everything():
+                if kept:
+                    extract = unpack(kept.packed)
+                    people = mentioned_addresses(f"{extract.sender},{extract.recipients}")
+                    if _names(mailbox, *people):
+                        about_them.add(lesson.id)
+
+    def remove_votes(lesson: Lesson) -> None:
+        lesson.votes = {
+            voter: vote
+            for voter, vote in lesson.votes.items()
+            if lesson.id not in about_them and voter.lower() != user.lower()
+        }
+
+    lessons = sorted(about_them.union(trainer.queries.voted_on_by(user)))
+    with trainer.batch() as batch:
+        trainer.amend(lessons, remove_votes, batch)
+    # The second case is the rest of an earlier erasure that was killed.
+    if lessons or trainer.queries.has_unvoted():
+        # Only a new generation lets every host's index do without the text.
+        trainer.refit()
+    return len(lessons)
+
+
+def _erase_held(database: Database, mailbox: str) -> int:
+    store = HeldStore(database)
+    erased = 0
+    for held in store.find(HeldFilter(words=mailbox.replace("@", " @"))):
+        wrote_it = _names(mailbox, held.sender, *mentioned_addresses(held.author))
+        if copies := [to for to in held.recipients if wrote_it or _names(mailbox, to)]:
+            store.remove(held.id, copies)
+            erased += 1
+    return erased
+
+
+def _erase_history(database: Database, mailbox: str) -> int:
+    store = HistoryStore(database)
+    ids = [
+        entry.id
+        for entry in store.find(mailbox.replace("@", " @"))
+        if _names(
+            mailbox,
+            entry.sender,
+            *entry.recipients.splitlines(),
+            *mentioned_addresses(entry.author),
+        )
+    ]
+    store.remove(ids)
+    return len(ids)

@@ -1,0 +1,1 @@
+"""Holding spam, releasing it, and telling people what is held."""

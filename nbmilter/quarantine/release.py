@@ -1,0 +1,116 @@
+"""Getting mail out of the quarantine. A copy is removed only after the next hop has taken it."""
+
+import logging
+from collections.abc import Callable, Iterator, Sequence
+
+from msgspec import Struct
+
+from nbmilter.config.settings import Settings
+from nbmilter.errors import DeliveryError, InputError, StoreError
+from nbmilter.filtering.filter import Filter
+from nbmilter.learning.content import lesson_content_of
+from nbmilter.learning.trainer import Trainer
+from nbmilter.mail.addresses import envelope_path
+from nbmilter.mail.stamp import Pieces, Stamp, stamp_message
+from nbmilter.records import Envelope, EnvelopePath, Verdict, Vote
+from nbmilter.store.held import Held, HeldFilter, HeldStore
+
+log = logging.getLogger(__name__)
+
+Deliver = Callable[[Envelope, Pieces], dict[str, str]]
+"""Sends a message and returns the replies of the recipients that were refused, by address.
+
+It raises DeliveryError if nobody got the message, and takes less than DELIVERY_SECONDS.
+"""
+
+DELIVERY_SECONDS = 240
+_NOT_SPAM = (Verdict.HAM, Verdict.UNSURE)
+_CLAIM_SECONDS = DELIVERY_SECONDS + 60
+
+
+class Release(Struct):
+    delivered: list[str]
+    refused: dict[str, str]  # These copies are still held.
+
+
+class Rescored(Struct):
+    held: Held
+    score: float
+    passing: list[str]  # The recipients for whom it is no longer spam.
+
+
+class Quarantine:
+    def __init__(self, settings: Settings, trainer: Trainer, deliver: Deliver) -> None:
+        self.store = HeldStore(trainer.ledger.database)
+        self._settings = settings
+        self._trainer = trainer
+        self._deliver = deliver
+
+    def get(self, id: str, mailboxes: Sequence[str] | None = None) -> Held:
+        held = self.store.get(id, mailboxes)
+        if held is None:
+            raise _not_held(id)
+        return held
+
+    def message(self, id: str) -> bytes:
+        return self._content(id)[1]
+
+    def release(self, held: Held, vote: Vote | None) -> Release:
+        """Deliver the copies of `held.recipients`, then teach `vote`, if one is given."""
+        sender, message = self._content(held.id)
+        claimed = self.store.claim(held.id, held.recipients, _CLAIM_SECONDS)
+        if not claimed:
+            raise InputError(f"{held.id}: someone else is releasing it, or just has")
+        addresses = [path.address for path in claimed]
+        # The score is zeroed, or a rule that reads it would file the message in Junk.
+        required = self._settings.policy.tag_at
+        stamp = Stamp(held.id, Verdict.HAM, 0.0, required, held.probability, "released")
+        pieces = stamp_message(message, stamp.headers(self._settings.own_name))
+        try:
+            refused = self._deliver(Envelope(sender, claimed), pieces)
+        except DeliveryError as error:
+            self.store.unclaim(held.id, addresses)
+            raise DeliveryError(f"{held.id}: still held: {error}") from None
+        delivered = [address for address in addresses if address not in refused]
+        self.store.remove(held.id, delivered)
+        self.store.unclaim(held.id, list(refused))
+        try:
+            if vote:
+                self._teach(message, vote)
+        except StoreError as error:  # The mail has gone, so this must not pass for a failure.
+            log.warning("%s: released, but not learned: %s", held.id, error)
+        return Release(delivered, refused)
+
+    def delete(self, held: Held, vote: Vote | None = None) -> None:
+        """Delete the copies of `held.recipients`, after teaching `vote`, if one is given."""
+        if vote:
+            self._teach(self.message(held.id), vote)
+        self.store.remove(held.id, held.recipients)
+
+    def rescore(self, filter: Filter) -> Iterator[Rescored]:
+        """Judge all held mail by today's model and rules. Nothing is changed."""
+        for held in self.store.find(HeldFilter()):
+            content = self.store.content(held.id)
+            if content is None:
+                continue
+            sender, message = content
+            paths = [envelope_path(f"<{to}>".encode()) for to in held.recipients]
+            judgement = filter.judge(message, Envelope(sender, paths))
+            still_held = {path.address for path in judgement.decision.held}
+            passing = [to for to in held.recipients if to not in still_held]
+            # Neither an untrained model nor a failure vouches for anything.
+            vouched = judgement.verdict in _NOT_SPAM
+            yield Rescored(held, judgement.score, passing if vouched else [])
+
+    def _content(self, id: str) -> tuple[EnvelopePath, bytes]:
+        content = self.store.content(id)
+        if content is None:
+            raise _not_held(id)
+        return content
+
+    def _teach(self, message: bytes, vote: Vote) -> None:
+        self._trainer.teach([(lesson_content_of(message, Verdict.SPAM), vote)])
+
+
+def _not_held(id: str) -> InputError:
+    return InputError(f"no held message has the id {id!r}; see `nbmilter quarantine list`")

@@ -1,0 +1,1 @@
+"""Lessons, their votes and their weights."""

@@ -1,0 +1,150 @@
+"""One locked transaction on the ledger: lessons are read, changed in memory, then written."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from msgspec import Struct
+from msgspec.structs import astuple
+
+from nbmilter.records import Label, Verdict, Vote, VoteRank
+from nbmilter.store.ledger.state import Change, Ledger
+from nbmilter.store.sql.database import Database, SqlRow
+
+
+class Lesson(Struct):
+    id: int
+    identity: bytes
+    label: Label | None = None
+    taught_at: float = 0
+    corrects: bool = False
+    verdict: Verdict | None = None  # What the filter had said, where that is known.
+    weight: int = 0
+    votes: dict[str, Vote] = {}
+
+
+class LessonContent(Struct):
+    """What a lesson keeps of a message."""
+
+    identity: bytes
+    sender: str
+    subject: str
+    packed: bytes
+    verdict: Verdict | None = None
+
+
+def vote_from(row: SqlRow) -> Vote:
+    label, user, source, standing, time, capped, undone = row
+    return Vote(Label(label), user, source, VoteRank(standing), time, bool(capped), bool(undone))
+
+
+def load_lessons(database: Database, key: str, values: Sequence[object]) -> list[Lesson]:
+    """Load lessons with their weights and votes, by `id` or by `identity`."""
+    rows = database.rows_in(
+        "SELECT lessons.*, (SELECT weight FROM weights WHERE lesson = id AND generation = "
+        f"(SELECT generation FROM ledger)) FROM lessons WHERE {key} IN",
+        values,
+    )
+    lessons = {
+        id: Lesson(id, identity, label and Label(label), at, bool(corrects), said, weight or 0)
+        for id, identity, label, at, corrects, verdict, weight in rows
+        for said in [verdict and Verdict(verdict)]
+    }
+    for row in database.rows_in("SELECT * FROM votes WHERE lesson IN", list(lessons)):
+        vote = vote_from(row[1:])
+        lessons[row[0]].votes[vote.user] = vote
+    return list(lessons.values())
+
+
+class LedgerEdit:
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._database = ledger.database
+        self.state = ledger.state(lock=True)
+        self._first_new_id = self.state.last_lesson + 1
+        self._lessons: dict[int, Lesson] = {}
+        self._contents: dict[int, LessonContent] = {}
+        self._changes: list[Change] = []
+
+    def by_identity(self, identities: Sequence[bytes]) -> dict[bytes, Lesson]:
+        found = load_lessons(self._database, "identity", identities)
+        return {lesson.identity: lesson for lesson in found}
+
+    def by_id(self, ids: Sequence[int]) -> list[Lesson]:
+        return sorted(load_lessons(self._database, "id", ids), key=lambda lesson: lesson.id)
+
+    def create(self, identity: bytes) -> Lesson:
+        self.state.last_lesson += 1
+        return Lesson(self.state.last_lesson, identity)
+
+    def keep_content(self, lesson: Lesson, content: LessonContent) -> None:
+        """Keep the text unless there is some: an index must subtract just what it added."""
+        self._contents.setdefault(lesson.id, content)
+
+    def packed_extract(self, lesson: Lesson) -> bytes:
+        stored = None
+        if lesson.id < self._first_new_id:
+            query = "SELECT packed FROM extracts WHERE lesson = ?"
+            stored = self._database.value(query, (lesson.id,))
+        return stored or self._contents[lesson.id].packed
+
+    def capped_votes(self, user: str, standing: VoteRank, since: float) -> int:
+        query = (
+            "SELECT COUNT(*) FROM votes WHERE voter = ? AND voted_at > ? "
+            "AND standing = ? AND capped"
+        )
+        return int(self._database.value(query, (user, since, standing)))
+
+    def save(self, lesson: Lesson, label: Label | None, weight: int) -> None:
+        """Store the lesson's votes, and give it this label and weight."""
+        self._lessons[lesson.id] = lesson
+        if (label, weight) == (lesson.label, lesson.weight):
+            return
+        state = self.state
+        state.position += 1
+        self._changes.append(
+            Change(state.position, lesson.id, lesson.label, lesson.weight, label, weight)
+        )
+        state.spam += (label is Label.SPAM) - (lesson.label is Label.SPAM)
+        state.ham += (label is Label.HAM) - (lesson.label is Label.HAM)
+        if not state.unweighed:
+            state.weighed_spam, state.weighed_ham = state.spam, state.ham
+        lesson.label, lesson.weight = label, weight
+
+    def flush(self) -> None:
+        lessons = self._lessons.values()
+        if not lessons:
+            return
+        database = self._database
+        database.insert(
+            "lessons",
+            [astuple(lesson)[:6] for lesson in lessons],
+            "ON CONFLICT (id) DO UPDATE SET label = excluded.label, corrects = excluded.corrects, "
+            "taught_at = excluded.taught_at, verdict = excluded.verdict",
+        )
+        database.insert(
+            "extracts",
+            [(id, kept.sender, kept.subject, kept.packed) for id, kept in self._contents.items()],
+            "ON CONFLICT DO NOTHING",
+        )
+        database.execute_many(
+            "DELETE FROM votes WHERE lesson = ?",
+            [(lesson.id,) for lesson in lessons if lesson.id < self._first_new_id],
+        )
+        database.insert(
+            "votes",
+            [(lesson.id, *astuple(vote)) for lesson in lessons for vote in lesson.votes.values()],
+        )
+        database.insert("changes", list(map(astuple, self._changes)))
+        self._ledger.save_weights(
+            self.state.generation,
+            {c.lesson: c.new_weight for c in self._changes if c.new_weight != c.old_weight},
+        )
+        self._ledger.save_state(self.state)
+
+
+@contextmanager
+def edit_ledger(ledger: Ledger) -> Iterator[LedgerEdit]:
+    with ledger.database.transaction():
+        edit = LedgerEdit(ledger)
+        yield edit
+        edit.flush()

@@ -1,0 +1,130 @@
+"""Questions that people ask of the ledger: who taught what, and how often we were wrong."""
+
+from collections.abc import Iterator, Sequence
+
+from msgspec import Struct
+
+from nbmilter.records import Label, Verdict, Vote
+from nbmilter.store.ledger.edit import Lesson, LessonContent, load_lessons, vote_from
+from nbmilter.store.sql.database import Conditions, Database, batches, page_clause
+
+
+class VoteFilter(Struct, frozen=True):
+    """Selects standing votes. Whatever is None matches all."""
+
+    user: str | None = None
+    source: str | None = None
+    label: Label | None = None
+    since: float | None = None
+    until: float | None = None
+    lesson: int | None = None
+
+    def conditions(self) -> Conditions:
+        where = Conditions()
+        where.add("undone = ?", False)
+        where.add("voter = ?", self.user)
+        where.add("source = ?", self.source)
+        where.add("votes.label = ?", self.label)
+        where.add("voted_at >= ?", self.since)
+        where.add("voted_at < ?", self.until)
+        where.add("votes.lesson = ?", self.lesson)
+        return where
+
+
+class ListedVote(Struct, frozen=True):
+    lesson: int
+    vote: Vote
+    decided: Label  # The lesson's label, which other votes may have settled otherwise.
+    sender: str
+    subject: str
+
+
+class ErrorCounts(Struct):
+    """Of the mail that we judged and people later labelled."""
+
+    ham: int = 0
+    ham_flagged: int = 0
+    spam: int = 0
+    spam_missed: int = 0
+
+
+class LessonQueries:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def votes(
+        self, chosen: VoteFilter, limit: int | None = None, skip: int = 0
+    ) -> list[ListedVote]:
+        """List votes, newest first."""
+        where = chosen.conditions()
+        page = page_clause(limit, skip)
+        rows = self._database.rows(
+            "SELECT chosen.*, lessons.label, sender, subject FROM "
+            f"(SELECT * FROM votes WHERE {where} ORDER BY voted_at DESC, lesson DESC{page}) chosen "
+            "JOIN lessons ON id = chosen.lesson JOIN extracts ON extracts.lesson = id "
+            "ORDER BY voted_at DESC, id DESC",
+            where.values,
+        )
+        return [ListedVote(row[0], vote_from(row[1:8]), Label(row[8]), *row[9:]) for row in rows]
+
+    def voters_by_lesson(self, chosen: VoteFilter) -> dict[int, list[str]]:
+        where = chosen.conditions()
+        voters: dict[int, list[str]] = {}
+        query = f"SELECT lesson, voter FROM votes WHERE {where} ORDER BY lesson"
+        for lesson, voter in self._database.rows(query, where.values):
+            voters.setdefault(lesson, []).append(voter)
+        return voters
+
+    def labelled_among(self, identities: Sequence[bytes]) -> list[int]:
+        query = "SELECT id FROM lessons WHERE label IS NOT NULL AND identity IN"
+        return sorted({id for (id,) in self._database.rows_in(query, identities)})
+
+    def voted_on_by(self, user: str) -> list[int]:
+        """List the lessons with a vote by `user`, undone or not, in whatever case it was spelt."""
+        voters = self._database.column("SELECT DISTINCT voter FROM votes")
+        spellings = [voter for voter in voters if voter.lower() == user.lower()]
+        rows = self._database.rows_in("SELECT lesson FROM votes WHERE voter IN", spellings)
+        return sorted({lesson for (lesson,) in rows})
+
+    def count_voted_on(self) -> int:
+        return int(self._database.value("SELECT COUNT(DISTINCT lesson) FROM votes"))
+
+    def has_unvoted(self) -> bool:
+        query = "SELECT 1 FROM lessons WHERE label IS NULL AND id NOT IN (SELECT lesson FROM votes)"
+        return bool(self._database.rows(f"{query} LIMIT 1"))
+
+    def everything(self) -> Iterator[tuple[Lesson, LessonContent | None]]:
+        """Stream every lesson and tombstone, oldest first. Call it inside a snapshot."""
+        for ids in batches(self._database.column("SELECT id FROM lessons ORDER BY id")):
+            rows = self._database.rows_in("SELECT * FROM extracts WHERE lesson IN", ids)
+            kept = {row[0]: row[1:] for row in rows}
+            for lesson in sorted(load_lessons(self._database, "id", ids), key=lambda it: it.id):
+                text = kept.get(lesson.id)
+                yield lesson, LessonContent(lesson.identity, *text) if text else None
+
+    def older_than(self, label: Label, time: float, limit: int) -> list[int]:
+        query = "SELECT id FROM lessons WHERE label = ? AND taught_at < ? ORDER BY taught_at, id"
+        return self._database.column(f"{query} LIMIT ?", (label, time, limit))
+
+    def most_expendable(self, label: Label, limit: int) -> list[int]:
+        query = "SELECT id FROM lessons WHERE label = ? ORDER BY corrects, taught_at, id LIMIT ?"
+        return self._database.column(query, (label, limit))
+
+    def last_taught(self) -> float | None:
+        query = "SELECT MAX(taught_at) FROM lessons WHERE label = ?"
+        return max(filter(None, (self._database.value(query, (it,)) for it in Label)), default=None)
+
+    def error_counts(self, since: float) -> ErrorCounts:
+        counts = ErrorCounts()
+        for label, verdict, number in self._database.rows(
+            "SELECT label, verdict, COUNT(*) FROM lessons WHERE label IS NOT NULL "
+            "AND taught_at >= ? AND verdict IN ('ham', 'unsure', 'spam') GROUP BY label, verdict",
+            (since,),
+        ):
+            if label == Label.HAM:
+                counts.ham += number
+                counts.ham_flagged += number * (verdict == Verdict.SPAM)
+            else:
+                counts.spam += number
+                counts.spam_missed += number * (verdict != Verdict.SPAM)
+        return counts

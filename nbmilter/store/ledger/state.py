@@ -1,0 +1,135 @@
+"""The ledger as the index needs it: its state, its weights and its change log.
+
+A weight is signed: positive for spam, negative for ham.
+"""
+
+from collections.abc import Iterator, Sequence
+
+from msgspec import Struct
+from msgspec.structs import astuple
+
+from nbmilter.records import Label, LessonCounts
+from nbmilter.store.sql.database import ROWS_AT_ONCE, Database, batches
+
+
+class LedgerState(Struct):
+    generation: int
+    position: int
+    last_lesson: int
+    spam: int
+    ham: int
+    # The counts that the weights stand for. They stay behind while `unweighed` is set.
+    weighed_spam: int
+    weighed_ham: int
+    fitted_spam: int
+    fitted_ham: int
+    unweighed: bool  # Some lessons changed without being weighed, so a refit is due.
+    tokenizer: int
+
+    def lesson_counts(self, *, weighed: bool = False, without: Label | None = None) -> LessonCounts:
+        spam, ham = (self.weighed_spam, self.weighed_ham) if weighed else (self.spam, self.ham)
+        if without and not self.unweighed:
+            spam, ham = spam - (without is Label.SPAM), ham - (without is Label.HAM)
+        return LessonCounts(spam, ham, self.fitted_spam, self.fitted_ham)
+
+
+class Change(Struct):
+    position: int
+    lesson: int
+    old_label: str | None
+    old_weight: int
+    new_label: str | None
+    new_weight: int
+
+
+_SAVE_STATE = "UPDATE ledger SET " + ", ".join(f"{f} = ?" for f in LedgerState.__struct_fields__)
+
+
+class Ledger:
+    def __init__(self, database: Database) -> None:
+        self.database = database
+
+    def state(self, *, lock: bool = False) -> LedgerState:
+        locking = self.database.for_update if lock else ""
+        state = LedgerState(*self.database.rows(f"SELECT * FROM ledger{locking}")[0])
+        state.unweighed = bool(state.unweighed)
+        return state
+
+    def save_state(self, state: LedgerState) -> None:
+        self.database.execute(_SAVE_STATE, astuple(state))
+
+    def changes_after(self, position: int) -> list[Change]:
+        query = "SELECT * FROM changes WHERE position > ? ORDER BY position"
+        return [Change(*row) for row in self.database.rows(query, (position,))]
+
+    def lesson_ids(self, label: Label) -> list[int]:
+        return sorted(self.database.column("SELECT id FROM lessons WHERE label = ?", (label,)))
+
+    def weights(self, generation: int) -> dict[int, int]:
+        query = "SELECT lesson, weight FROM weights WHERE generation = ?"
+        return dict(self.database.rows(query, (generation,)))
+
+    def count_weights(self, generation: int) -> int:
+        query = "SELECT COUNT(*) FROM weights WHERE generation = ?"
+        return int(self.database.value(query, (generation,)))
+
+    def save_weights(self, generation: int, weights: dict[int, int]) -> None:
+        for some in batches(list(weights.items())):
+            with self.database.transaction():
+                self.database.execute_many(
+                    "DELETE FROM weights WHERE generation = ? AND lesson = ?",
+                    [(generation, lesson) for lesson, weight in some if not weight],
+                )
+                self.database.execute_many(
+                    "INSERT INTO weights VALUES (?, ?, ?) "
+                    "ON CONFLICT (generation, lesson) DO UPDATE SET weight = excluded.weight",
+                    [(generation, lesson, weight) for lesson, weight in some if weight],
+                )
+
+    def packed_extracts(self, lessons: Sequence[int]) -> Iterator[bytes]:
+        """Stream the lessons' extracts, in the order given."""
+        for some in batches(lessons):
+            query = "SELECT lesson, packed FROM extracts WHERE lesson IN"
+            found: dict[int, bytes] = dict(self.database.rows_in(query, some))
+            yield from (found[lesson] for lesson in some)
+
+    def drop_history_before(self, state: LedgerState) -> None:
+        """Delete the weights and the log of every generation but the one that `state` began."""
+        stale = "SELECT generation, lesson FROM weights WHERE generation <> ?"
+        for some in batches(self.database.rows(stale, (state.generation,)), 4 * ROWS_AT_ONCE):
+            with self.database.transaction():
+                if self.state(lock=True).generation != state.generation:
+                    return
+                query = "DELETE FROM weights WHERE generation = ? AND lesson = ?"
+                self.database.execute_many(query, some)
+        first = self.database.value("SELECT MIN(position) FROM changes") or state.position
+        step = 20 * ROWS_AT_ONCE
+        for position in range(first, state.position + step, step):
+            last = min(position, state.position)
+            self.database.execute("DELETE FROM changes WHERE position <= ?", (last,))
+
+    def drop_unused_lessons(self, tombstones_before: float) -> None:
+        """Delete the text of what is no longer a lesson, and tombstones that have had their day."""
+        database = self.database
+        candidates = database.column(
+            "SELECT id FROM lessons WHERE label IS NULL AND (taught_at < ? "
+            "OR EXISTS (SELECT 1 FROM extracts WHERE lesson = id) "
+            "OR NOT EXISTS (SELECT 1 FROM votes WHERE lesson = id))",
+            (tombstones_before,),
+        )
+        for some in batches(candidates):
+            with database.transaction():
+                self.state(lock=True)
+                # An index that has yet to subtract a lesson still needs its text.
+                logged = set(database.column("SELECT lesson FROM changes"))
+                unused = [(lesson,) for lesson in some if lesson not in logged]
+                database.execute_many(
+                    "DELETE FROM extracts WHERE lesson = "
+                    "(SELECT id FROM lessons WHERE id = ? AND label IS NULL)",
+                    unused,
+                )
+                database.execute_many(
+                    "DELETE FROM lessons WHERE id = ? AND label IS NULL AND "
+                    "(taught_at < ? OR NOT EXISTS (SELECT 1 FROM votes WHERE lesson = id))",
+                    [(lesson, tombstones_before) for (lesson,) in unused],
+                )

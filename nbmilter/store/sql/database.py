@@ -1,0 +1,192 @@
+"""Running SQL. Queries are written once, with `?`, in the dialect that both databases share.
+
+Each thread gets its own connection, on first use. Every driver failure becomes a StoreError.
+"""
+
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
+from itertools import chain
+from typing import Any, TypeVar
+
+from nbmilter.errors import StoreError, StoreUnreachableError
+from nbmilter.store.sql.schema import migrate
+from nbmilter.text import printable
+
+SqlRow = tuple[Any, ...]
+T = TypeVar("T")
+
+# Small enough that a write transaction on this many rows never holds up a quarantine write.
+ROWS_AT_ONCE = 500
+_ROWS_A_STATEMENT = 50
+
+
+class Database(ABC):
+    driver_error: type[Exception]
+    begin_snapshot: str
+    begin_write: str
+    for_update: str
+    """Appended to a SELECT inside `transaction`, it keeps other writers off the rows."""
+
+    def __init__(self) -> None:
+        self._local = threading.local()
+
+    @abstractmethod
+    def connect(self) -> Any:
+        """Return a new connection in autocommit mode."""
+
+    @abstractmethod
+    def explain(self, error: Exception) -> StoreError: ...
+
+    @abstractmethod
+    def translate(self, sql: str) -> str: ...
+
+    @abstractmethod
+    def has_table(self, name: str) -> bool: ...
+
+    @abstractmethod
+    def exclusive(self, job: str, *, wait: bool = False) -> AbstractContextManager[bool]:
+        """Be the only one, on any host, to do `job`. Yields whether the lock was had."""
+
+    @abstractmethod
+    def scrub(self) -> None:
+        """Leave no readable trace of deleted rows, as far as the database allows."""
+
+    def execute(self, sql: str, values: Sequence[object] = ()) -> int:
+        """Run a statement and return how many rows it changed."""
+        try:
+            return int(self._connection().execute(self.translate(sql), values).rowcount)
+        except self.driver_error as error:
+            raise self._failure(error) from error
+
+    def execute_many(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
+        if rows:
+            try:
+                self._connection().cursor().executemany(self.translate(sql), rows)
+            except self.driver_error as error:
+                raise self._failure(error) from error
+
+    def insert(self, table: str, rows: Sequence[Sequence[object]], on_conflict: str = "") -> None:
+        """Insert whole rows, many to a statement: each statement is a round trip or a GIL wait."""
+        for some in batches(rows, _ROWS_A_STATEMENT):
+            values = ",".join([f"({marks(some[0])})"] * len(some))
+            sql = f"INSERT INTO {table} VALUES {values} {on_conflict}"
+            self.execute(sql, list(chain.from_iterable(some)))
+
+    def rows(self, sql: str, values: Sequence[object] = ()) -> list[SqlRow]:
+        try:
+            return self._connection().execute(self.translate(sql), values).fetchall()  # type: ignore[no-any-return]
+        except self.driver_error as error:
+            raise self._failure(error) from error
+
+    def column(self, sql: str, values: Sequence[object] = ()) -> list[Any]:
+        return [row[0] for row in self.rows(sql, values)]
+
+    def value(self, sql: str, values: Sequence[object] = ()) -> Any:
+        """Return the first column of the first row, or None."""
+        return next(iter(self.column(sql, values)), None)
+
+    def rows_in(self, sql: str, keys: Sequence[object], *before: object) -> list[SqlRow]:
+        """Run a query that ends in `IN`, for any number of keys."""
+        return [
+            row
+            for some in batches(keys)
+            for row in self.rows(f"{sql} ({marks(some)})", (*before, *some))
+        ]
+
+    def transaction(self) -> AbstractContextManager[None]:
+        """Write atomically. When the block ends, the changes are on disk."""
+        return self._between(self.begin_write)
+
+    def snapshot(self) -> AbstractContextManager[None]:
+        """Read one consistent state, without holding up writers."""
+        return self._between(self.begin_snapshot)
+
+    def close(self) -> None:
+        """Close this thread's connection. The next query opens another."""
+        connection = self._local.__dict__.pop("connection", None)
+        if connection is not None:
+            with suppress(self.driver_error):
+                connection.close()
+
+    @contextmanager
+    def _between(self, begin: str) -> Iterator[None]:
+        if getattr(self._local, "in_transaction", False):
+            yield
+            return
+        self.begin(begin)
+        self._local.in_transaction = True
+        try:
+            yield
+            self.execute("COMMIT")
+        except BaseException:
+            # Closing rolls back, and unlike ROLLBACK it cannot fail or hang.
+            self.close()
+            raise
+        finally:
+            self._local.in_transaction = False
+
+    def begin(self, statement: str) -> None:
+        was_connected = hasattr(self._local, "connection")
+        try:
+            self.execute(statement)
+        except StoreError as error:
+            # A connection that idled through a server restart fails once, having done nothing.
+            if not (was_connected and isinstance(error, StoreUnreachableError)):
+                raise
+            self.execute(statement)
+
+    def _connection(self) -> Any:
+        try:
+            return self._local.connection
+        except AttributeError:
+            if getattr(self._local, "in_transaction", False):
+                raise StoreError("the connection was lost during a transaction") from None
+        self._local.connection = self.connect()
+        try:
+            migrate(self)
+        except BaseException:
+            self.close()
+            raise
+        return self._local.connection
+
+    def _failure(self, error: Exception) -> StoreError:
+        failure = self.explain(error)
+        if isinstance(failure, StoreUnreachableError):
+            self.close()
+        return failure
+
+
+def marks(values: Sequence[object]) -> str:
+    return ",".join("?" * len(values))
+
+
+def page_clause(limit: int | None, skip: int) -> str:
+    return "" if limit is None else f" LIMIT {limit:d} OFFSET {skip:d}"
+
+
+def batches(items: Sequence[T], size: int = ROWS_AT_ONCE) -> Iterable[Sequence[T]]:
+    return (items[start : start + size] for start in range(0, len(items), size))
+
+
+class Conditions:
+    """A WHERE clause built from the filters that were given."""
+
+    def __init__(self) -> None:
+        self._clauses: list[str] = []
+        self.values: list[object] = []
+
+    def add(self, clause: str, value: object) -> None:
+        if value is not None:
+            self._clauses.append(clause)
+            self.values.append(value)
+
+    def add_words(self, column: str, words: str) -> None:
+        """Require each word somewhere in a column that is stored in lower case."""
+        for word in printable(words).lower().split():
+            literal = word.replace("!", "!!").replace("%", "!%").replace("_", "!_")
+            self.add(f"{column} LIKE ? ESCAPE '!'", f"%{literal}%")
+
+    def __str__(self) -> str:
+        return " AND ".join(self._clauses) or "TRUE"

@@ -1,0 +1,101 @@
+"""PostgreSQL, for several hosts. No error from here repeats a password."""
+
+import zlib
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import psycopg
+from psycopg.conninfo import conninfo_to_dict
+
+from nbmilter.errors import SettingsError, StoreError, StoreUnreachableError
+from nbmilter.store.sql.database import Database
+
+# A dead link must end in an error within seconds. The URL can override each of these.
+_CONNECTION_DEFAULTS = {
+    "application_name": "nbmilter",
+    "client_encoding": "UTF8",
+    "connect_timeout": 3,
+    "keepalives_idle": 5,
+    "keepalives_interval": 2,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 15_000,
+}
+# The server must notice a dead host as quickly, and a suspended command, to pass locks on.
+_SESSION = """
+    SET tcp_keepalives_idle = 5; SET tcp_keepalives_interval = 2; SET tcp_keepalives_count = 3;
+    SET idle_in_transaction_session_timeout = '2min';
+    SELECT set_config('synchronous_commit', 'on', false)
+    WHERE current_setting('synchronous_commit') = 'off'
+"""
+_CONNECTION_STATES = ("08", "57P")
+_LOCK_SPACE = zlib.crc32(b"nbmilter") << 31
+
+
+class Postgres(Database):
+    driver_error = psycopg.Error
+    begin_snapshot = "BEGIN ISOLATION LEVEL REPEATABLE READ"
+    begin_write = "BEGIN ISOLATION LEVEL READ COMMITTED"
+    for_update = " FOR UPDATE"
+
+    def __init__(self, url: str, password_file: Path | None) -> None:
+        super().__init__()
+        try:
+            self._parameters: dict[str, Any] = _CONNECTION_DEFAULTS | conninfo_to_dict(url)
+        except psycopg.Error:
+            raise SettingsError(
+                "database: not a valid URL; expected postgresql://USER@HOST:PORT/NAME"
+            ) from None
+        # An unescaped @ or / in a password shifts the rest of it into the parts that errors name.
+        if any("@" in str(self._parameters.get(part, "")) for part in ("host", "port", "dbname")):
+            raise SettingsError("database: put the password in database_password_file")
+        if password_file:
+            try:
+                self._parameters["password"] = password_file.read_text("utf-8-sig").strip("\r\n")
+            except OSError as error:
+                raise SettingsError(
+                    f"database_password_file: {password_file}: {error.strerror}"
+                ) from None
+
+    def connect(self) -> psycopg.Connection[Any]:
+        connection = psycopg.connect(autocommit=True, **self._parameters)
+        connection.execute(_SESSION)
+        return connection
+
+    def explain(self, error: Exception) -> StoreError:
+        # An OperationalError may also be a deadlock or a full disk, from a server that is up.
+        is_gone = isinstance(error, psycopg.OperationalError) and (
+            error.sqlstate is None or error.sqlstate.startswith(_CONNECTION_STATES)
+        )
+        kind = StoreUnreachableError if is_gone else StoreError
+        # The later lines of a server error can quote the row, which is someone's mail.
+        return kind(f"PostgreSQL: {str(error).partition(chr(10))[0]}")
+
+    def translate(self, sql: str) -> str:
+        return sql.replace("?", "%s")
+
+    def has_table(self, name: str) -> bool:
+        # Unlike to_regclass, a query sees a table that another host made while we waited.
+        query = "SELECT 1 FROM pg_tables WHERE tablename = ? AND schemaname = current_schema()"
+        return bool(self.rows(query, (name,)))
+
+    @contextmanager
+    def exclusive(self, job: str, *, wait: bool = False) -> Iterator[bool]:
+        key = _LOCK_SPACE ^ zlib.crc32(job.encode())
+        function = "pg_advisory_lock" if wait else "pg_try_advisory_lock"
+        # A connection of its own, so that the lock outlives a rolled-back transaction.
+        try:
+            with closing(self.connect()) as holder:
+                answer = holder.execute(f"SELECT {function}(%s)", (key,)).fetchone()
+                try:
+                    yield wait or answer == (True,)
+                finally:
+                    # Closing frees the lock too, but only some time later.
+                    with suppress(psycopg.Error):
+                        holder.execute("SELECT pg_advisory_unlock_all()")
+        except psycopg.Error as error:
+            raise self.explain(error) from error
+
+    def scrub(self) -> None:
+        self.execute("VACUUM")

@@ -1,0 +1,1 @@
+"""The page's logins, signing key and figures."""

@@ -1,0 +1,74 @@
+"""The page's operators, their sessions and recent attempts to log in, shared by all hosts."""
+
+import time
+
+from nbmilter.store.marks import write_mark
+from nbmilter.store.sql.database import Database
+
+
+class OperatorStore:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def names(self) -> list[str]:
+        return self._database.column("SELECT name FROM web_accounts ORDER BY name")
+
+    def password_hash(self, name: str) -> str | None:
+        query = "SELECT password_hash FROM web_accounts WHERE name = ?"
+        found: str | None = self._database.value(query, (name,))
+        return found
+
+    def put(self, name: str, password_hash: str) -> None:
+        """Set a password, end the account's sessions and lift any lock-out."""
+        with self._database.transaction():
+            self.remove(name)
+            self._database.insert("web_accounts", [(name, password_hash)])
+            self._database.execute("DELETE FROM web_attempts")
+
+    def remove(self, name: str) -> bool:
+        return self._database.execute("DELETE FROM web_accounts WHERE name = ?", (name,)) > 0
+
+    def start_session(self, digest: str, name: str, password_hash: str, seconds: float) -> bool:
+        """Fails if the password has been changed since `password_hash` was read."""
+        now = time.time()
+        with self._database.transaction():
+            self._database.execute("DELETE FROM web_sessions WHERE expires_at < ?", (now,))
+            return bool(
+                self._database.execute(
+                    "INSERT INTO web_sessions SELECT ?, name, ? FROM web_accounts "
+                    "WHERE name = ? AND password_hash = ?",
+                    (digest, now + seconds, name, password_hash),
+                )
+            )
+
+    def session_account(self, digest: str) -> str | None:
+        query = "SELECT account FROM web_sessions WHERE digest = ? AND expires_at > ?"
+        found: str | None = self._database.value(query, (digest, time.time()))
+        return found
+
+    def end_session(self, digest: str) -> None:
+        self._database.execute("DELETE FROM web_sessions WHERE digest = ?", (digest,))
+
+    def admit_attempt(self, client: str, seconds: float, per_client: int, in_all: int) -> bool:
+        """Count an attempt, unless the last `seconds` have had too many."""
+        now = time.time()
+
+        def has_room() -> bool:
+            query = "SELECT client FROM web_attempts WHERE made_at >= ?"
+            clients = self._database.column(query, (now - seconds,))
+            return len(clients) < in_all and clients.count(client) < per_client
+
+        # A flood is turned away without the write lock, which the quarantine needs.
+        if not has_room():
+            return False
+        with self._database.transaction():
+            # Writing one row first makes simultaneous attempts take turns.
+            write_mark(self._database, "last_login_attempt", str(now))
+            if not has_room():
+                return False
+            self._database.execute("DELETE FROM web_attempts WHERE made_at < ?", (now - seconds,))
+            self._database.insert("web_attempts", [(client, now)])
+        return True
+
+    def forget_attempts(self, client: str) -> None:
+        self._database.execute("DELETE FROM web_attempts WHERE client = ?", (client,))
