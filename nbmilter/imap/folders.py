@@ -42,7 +42,9 @@ _COMMON_NAMES = {
         indésirables pourriel correonodeseado postaindesiderata lixoeletrônico ongewensteemail
         skräppost wiadomościśmieci спам нежелательнаяпочта 垃圾邮件 迷惑メール
     """,
-    **dict.fromkeys(("\\trash", "\\sent", "\\drafts"), FolderRole.IGNORED),
+    FolderRole.ARCHIVE: """
+        archive archives archiv archivo archivio arquivo archief arkiv archiwum архив
+    """,
     FolderRole.LEARN_SPAM: "learnspam",
     FolderRole.LEARN_HAM: "learnham",
     FolderRole.IGNORED: """
