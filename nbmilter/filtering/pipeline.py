@@ -19,7 +19,7 @@ from nbmilter.mail.stamp import Header, stamp_message
 from nbmilter.mail.wire import to_crlf
 from nbmilter.records import Action, Envelope, EnvelopePath, Verdict
 from nbmilter.store.held import Held, HeldStore
-from nbmilter.store.history import HistoryEntry
+from nbmilter.store.history import HistoryEntry, KeptExtract
 from nbmilter.store.sql.database import Database
 from nbmilter.text import caption
 
@@ -172,7 +172,11 @@ class Pipeline:
             envelope.queue_id,
             answer,
         )
-        kept = (judgement.id, in_flight.identity, pack(extract)) if self._keeps_history else None
+        kept = (
+            KeptExtract(judgement.id, in_flight.identity, pack(extract))
+            if self._keeps_history
+            else None
+        )
         self._recorder.record(entry, kept)
 
     async def _store(self, in_flight: MessageInFlight) -> None:

@@ -16,6 +16,5 @@ def teach_from_history(trainer: Trainer, id: str, vote: Vote) -> Outcome:
         raise InputError(f"no recent message has the id {id!r}; see `nbmilter history`")
     if entry.verdict == Verdict.ERROR:
         raise InputError(f"{id}: it could not be read; teach the message itself with `learn`")
-    _, identity, packed = kept
-    content = lesson_content_from(identity, unpack(packed), Verdict(entry.verdict))
+    content = lesson_content_from(kept.identity, unpack(kept.packed), Verdict(entry.verdict))
     return trainer.teach([(content, vote)])[0]

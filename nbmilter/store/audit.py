@@ -13,6 +13,7 @@ from nbmilter.text import printable
 COMMAND_LINE = "cli"
 """The client of what is done by command."""
 _RECIPIENTS_RECORDED = 50
+_COLUMNS = "done_at, actor, client, action, target, detail"
 ERASED = "[erased]"
 _WORD = re.compile(r"[^\s,=]+")
 
@@ -34,7 +35,9 @@ class AuditLog:
         self, actor: str, client: str, action: str, target: str = "", detail: str = ""
     ) -> None:
         fields = [printable(text) for text in (actor, client, action, target, detail)]
-        self._database.insert("audit", [(time.time(), *fields, _searchable(fields))])
+        self._database.insert(
+            "audit", f"{_COLUMNS}, searchable", [(time.time(), *fields, _searchable(fields))]
+        )
 
     def find(
         self, words: str = "", since: float | None = None, limit: int | None = None, skip: int = 0
@@ -44,14 +47,14 @@ class AuditLog:
         where.add_words("searchable", words)
         where.add("done_at >= ?", since)
         page = page_clause(limit, skip)
-        query = f"SELECT * FROM audit WHERE {where} ORDER BY done_at DESC{page}"
-        return [AuditEntry(*row[:-1]) for row in self._database.rows(query, where.values)]
+        query = f"SELECT {_COLUMNS} FROM audit WHERE {where} ORDER BY done_at DESC{page}"
+        return [AuditEntry(*row) for row in self._database.rows(query, where.values)]
 
     def about(self, target: str, limit: int) -> list[AuditEntry]:
         """List what was done to a message, other than looking at it, newest first."""
-        query = "SELECT * FROM audit WHERE target = ? AND action <> 'view' ORDER BY done_at DESC"
-        rows = self._database.rows(f"{query} LIMIT ?", (target, limit))
-        return [AuditEntry(*row[:-1]) for row in rows]
+        query = f"SELECT {_COLUMNS} FROM audit WHERE target = ? AND action <> 'view'"
+        rows = self._database.rows(f"{query} ORDER BY done_at DESC LIMIT ?", (target, limit))
+        return [AuditEntry(*row) for row in rows]
 
     def expire(self, before: float) -> None:
         oldest = f"SELECT done_at FROM audit WHERE done_at < ? LIMIT {ROWS_AT_ONCE}"
@@ -73,7 +76,9 @@ def erase_person(database: Database, person: str) -> None:
 
     where = Conditions()
     where.add_words("searchable", " ".join(split_address(mailbox)))
-    for row in database.rows(f"SELECT * FROM audit WHERE {where}", where.values):
+    for row in database.rows(
+        f"SELECT {_COLUMNS}, searchable FROM audit WHERE {where}", where.values
+    ):
         done_at, actor, client, action, target, detail, searchable = row
         if mailbox_of(actor) == mailbox:
             actor, client = ERASED, ""

@@ -2,10 +2,10 @@
 
 import time
 from collections.abc import Iterator, Sequence
+from operator import attrgetter
 from typing import Literal
 
 from msgspec import Struct, msgpack
-from msgspec.structs import astuple
 
 from nbmilter.mail.addresses import mailbox_of
 from nbmilter.mail.ids import first_id_at
@@ -14,6 +14,7 @@ from nbmilter.store.sql.database import Conditions, Database, SqlRow, batches, m
 from nbmilter.text import printable
 
 _COLUMNS = "id, received_at, sender, author, subject, score, probability, size, client"
+_values = attrgetter(*_COLUMNS.split(", "))
 _ORDERS = {"newest": "id DESC", "lowest": "{score}, id", "highest": "{score} DESC, id DESC"}
 # Held messages can be large, and deleting one overwrites it.
 _DELETED_AT_ONCE = 50
@@ -52,14 +53,10 @@ class HeldStore:
         """Store a message for the envelope's recipients. It is synced when this returns."""
         paths = {path.address: path for path in reversed(envelope.recipients)}
         with self._database.transaction():
-            self._database.execute(
-                "INSERT INTO held VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                (*astuple(held)[:-1], _searchable(held), len(_shared_text(held))),
-            )
-            self._database.execute(
-                "INSERT INTO held_messages VALUES (?, ?, ?)",
-                (held.id, msgpack.encode(envelope.sender), message),
-            )
+            row = *_values(held), _searchable(held), len(_shared_text(held))
+            self._database.insert("held", f"{_COLUMNS}, searchable, shared_length", [row])
+            content = held.id, msgpack.encode(envelope.sender), message
+            self._database.insert("held_messages", "id, sender_path, message", [content])
             self._database.execute_many(
                 "INSERT INTO held_copies (id, recipient, mailbox, path) VALUES (?, ?, ?, ?)",
                 [(held.id, to, mailbox_of(to), msgpack.encode(path)) for to, path in paths.items()],
@@ -97,8 +94,10 @@ class HeldStore:
 
     def content(self, id: str) -> tuple[EnvelopePath, bytes] | None:
         """Return the envelope sender and the message."""
-        rows = self._database.rows("SELECT * FROM held_messages WHERE id = ?", (id,))
-        return (msgpack.decode(rows[0][1], type=EnvelopePath), rows[0][2]) if rows else None
+        query = "SELECT sender_path, message FROM held_messages WHERE id = ?"
+        for sender, message in self._database.rows(query, (id,)):
+            return msgpack.decode(sender, type=EnvelopePath), message
+        return None
 
     def claim(self, id: str, recipients: Sequence[str], seconds: float) -> list[EnvelopePath]:
         """Reserve those copies that nobody else is releasing. A crash only lets the claim lapse."""

@@ -14,6 +14,7 @@ from nbmilter.store.sql.database import (
     Conditions,
     Database,
     batches,
+    columns_of,
     marks,
     page_clause,
 )
@@ -42,10 +43,15 @@ class HistoryEntry(Struct):
     reply: str  # What the sender was told.
 
 
-KeptExtract = tuple[str, bytes, bytes]
-"""an entry's id, the message's identity and its packed extract."""
+class KeptExtract(Struct):
+    """What lets a message be taught after it has gone."""
 
-_COLUMNS = ", ".join(HistoryEntry.__struct_fields__)
+    id: str
+    identity: bytes
+    packed: bytes
+
+
+_COLUMNS = columns_of(HistoryEntry)
 
 
 class HistoryStore:
@@ -53,13 +59,12 @@ class HistoryStore:
         self._database = database
 
     def add(self, entries: Sequence[HistoryEntry], extracts: Sequence[KeptExtract]) -> None:
-        rows = [
-            (*astuple(p), f"{p.id} {p.queue_id} {p.sender} {p.recipients} {p.author} {p.subject}")
-            for p in entries
-        ]
+        rows = [(*astuple(entry), _searchable(entry)) for entry in entries]
         with self._database.transaction():
-            self._database.insert("history", [(*row[:-1], row[-1].lower()) for row in rows])
-            self._database.insert("history_extracts", extracts)
+            self._database.insert("history", f"{_COLUMNS}, searchable", rows)
+            self._database.insert(
+                "history_extracts", columns_of(KeptExtract), list(map(astuple, extracts))
+            )
 
     def count(self, entries: Sequence[HistoryEntry]) -> None:
         low, high = CHARTED_SCORES[0], CHARTED_SCORES[-1]
@@ -67,7 +72,8 @@ class HistoryStore:
             (int(p.received_at // HOUR), p.verdict, p.action, math.floor(p.score)) for p in entries
         )
         self._database.execute_many(
-            "INSERT INTO traffic VALUES (?, ?, ?, ?, ?) ON CONFLICT (hour, verdict, action, score) "
+            "INSERT INTO traffic (hour, verdict, action, score, messages) VALUES (?, ?, ?, ?, ?) "
+            "ON CONFLICT (hour, verdict, action, score) "
             "DO UPDATE SET messages = traffic.messages + excluded.messages",
             # Hosts that lock rows in the same order cannot deadlock.
             [(*key[:3], min(max(key[3], low), high), n) for key, n in sorted(counts.items())],
@@ -98,8 +104,9 @@ class HistoryStore:
         return HistoryEntry(*rows[0]) if rows else None
 
     def extract_of(self, id: str) -> KeptExtract | None:
-        rows = self._database.rows("SELECT * FROM history_extracts WHERE id = ?", (printable(id),))
-        return rows[0] if rows else None
+        query = f"SELECT {columns_of(KeptExtract)} FROM history_extracts WHERE id = ?"
+        rows = self._database.rows(query, (printable(id),))
+        return KeptExtract(*rows[0]) if rows else None
 
     def remove(self, ids: Sequence[str]) -> None:
         for some in batches(ids):
@@ -113,3 +120,7 @@ class HistoryStore:
             self.remove(ids)
         oldest_hour = int(before // HOUR) - _TRAFFIC_HOURS
         self._database.execute("DELETE FROM traffic WHERE hour < ?", (oldest_hour,))
+
+
+def _searchable(it: HistoryEntry) -> str:
+    return f"{it.id} {it.queue_id} {it.sender} {it.recipients} {it.author} {it.subject}".lower()

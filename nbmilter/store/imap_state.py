@@ -8,7 +8,7 @@ from msgspec import Struct, convert
 from msgspec.structs import astuple
 
 from nbmilter.records import Label
-from nbmilter.store.sql.database import Database, SqlRow, batches
+from nbmilter.store.sql.database import Database, SqlRow, batches, columns_of
 
 GONE = 0  # No message has this UID.
 
@@ -68,7 +68,7 @@ def _replacing(key: str, *columns: str) -> str:
     return f"ON CONFLICT ({key}) DO UPDATE SET {changes}"
 
 
-_MESSAGES = f"SELECT {', '.join(Tracked.__struct_fields__)} FROM imap_messages WHERE account = ?"
+_MESSAGES = f"SELECT {columns_of(Tracked)} FROM imap_messages WHERE account = ?"
 
 
 def _tracked(rows: list[SqlRow]) -> list[Tracked]:
@@ -93,8 +93,9 @@ class MailboxStore:
         return AccountState(*rows[0]) if rows else None
 
     def cursors(self) -> dict[int, Cursor]:
-        rows = self._database.rows("SELECT * FROM imap_folders WHERE account = ?", (self._account,))
-        return {row[1]: Cursor(bool(row[2]), *row[3:]) for row in rows}
+        query = f"SELECT folder, {columns_of(Cursor)} FROM imap_folders WHERE account = ?"
+        rows = self._database.rows(query, (self._account,))
+        return {folder: Cursor(bool(is_junk), *rest) for folder, is_junk, *rest in rows}
 
     def save_progress(
         self, state: AccountState, moved: dict[int, Cursor], dropped: Collection[int]
@@ -106,11 +107,13 @@ class MailboxStore:
             )
             self._database.insert(
                 "imap_accounts",
+                f"id, person, {columns_of(AccountState)}",
                 [(self._account, _person(self._user), *astuple(state))],
                 _replacing("id", "person", *AccountState.__struct_fields__),
             )
             self._database.insert(
                 "imap_folders",
+                f"account, folder, {columns_of(Cursor)}",
                 [(self._account, folder, *astuple(cursor)) for folder, cursor in moved.items()],
                 _replacing("account, folder", *Cursor.__struct_fields__),
             )
@@ -140,7 +143,9 @@ class MailboxStore:
         for some in batches(messages):
             rows = [(self._account, *astuple(message)) for message in some]
             with self._database.transaction():
-                self._database.insert("imap_messages", rows, on_conflict)
+                self._database.insert(
+                    "imap_messages", f"account, {columns_of(Tracked)}", rows, on_conflict
+                )
 
     def forget_folder(self, folder: int, *, keep_messages: bool) -> None:
         """Drop a folder's UIDs, which mean nothing once it is deleted or recreated."""

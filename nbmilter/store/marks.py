@@ -9,7 +9,5 @@ def read_mark(database: Database, name: str) -> str | None:
 
 
 def write_mark(database: Database, name: str, value: str) -> None:
-    database.execute(
-        "INSERT INTO marks VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value",
-        (name, value),
-    )
+    replacing = "ON CONFLICT (name) DO UPDATE SET value = excluded.value"
+    database.insert("marks", "name, value", [(name, value)], replacing)

@@ -2,11 +2,14 @@
 
 import secrets
 
+from msgspec.structs import astuple
+
 from nbmilter.records import SenderRule
 from nbmilter.store.marks import read_mark, write_mark
-from nbmilter.store.sql.database import Database
+from nbmilter.store.sql.database import Database, columns_of
 
 _REVISION = "sender_rules"
+_COLUMNS = columns_of(SenderRule)
 
 
 class SenderRuleStore:
@@ -18,16 +21,13 @@ class SenderRuleStore:
         return read_mark(self._database, _REVISION) or ""
 
     def all(self) -> list[SenderRule]:
-        rows = self._database.rows("SELECT * FROM sender_rules ORDER BY scope, sender")
+        rows = self._database.rows(f"SELECT {_COLUMNS} FROM sender_rules ORDER BY scope, sender")
         return [SenderRule(sender, scope, bool(a), bool(u)) for sender, scope, a, u in rows]
 
     def put(self, rule: SenderRule) -> None:
         with self._database.transaction():
             self.remove(rule.sender, rule.scope)
-            self._database.execute(
-                "INSERT INTO sender_rules VALUES (?, ?, ?, ?)",
-                (rule.sender, rule.scope, rule.allow, rule.unauthenticated),
-            )
+            self._database.insert("sender_rules", _COLUMNS, [astuple(rule)])
 
     def remove(self, sender: str, scope: str) -> bool:
         with self._database.transaction():

@@ -94,7 +94,7 @@ def fill_audit(database, count):
         for id, at, _, to, *_ in invented_mail(count, 300)
     ]
     with database.transaction():
-        database.insert("audit", rows)
+        database.insert("audit", "done_at, actor, client, action, target, detail, searchable", rows)
 
 
 def pages(held, held_id, entry_id, link):

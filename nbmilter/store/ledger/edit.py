@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import astuple
 
 from nbmilter.records import Label, Verdict, Vote, VoteRank
 from nbmilter.store.ledger.state import Change, Ledger
-from nbmilter.store.sql.database import Database, SqlRow
+from nbmilter.store.sql.database import Database, columns_of
 
 
 class Lesson(Struct):
@@ -32,16 +33,20 @@ class LessonContent(Struct):
     verdict: Verdict | None = None
 
 
-def vote_from(row: SqlRow) -> Vote:
-    label, user, source, standing, time, capped, undone = row
-    return Vote(Label(label), user, source, VoteRank(standing), time, bool(capped), bool(undone))
+VOTE_COLUMNS = "label, voter, source, standing, voted_at, capped, undone"
+_LESSON_COLUMNS = "id, identity, label, taught_at, corrects, verdict"
+
+
+def vote_from(row: Sequence[Any]) -> Vote:
+    label, user, source, rank, time, capped, undone = row
+    return Vote(Label(label), user, source, VoteRank(rank), time, bool(capped), bool(undone))
 
 
 def load_lessons(database: Database, key: str, values: Sequence[object]) -> list[Lesson]:
     """Load lessons with their weights and votes, by `id` or by `identity`."""
     rows = database.rows_in(
-        "SELECT lessons.*, (SELECT weight FROM weights WHERE lesson = id AND generation = "
-        f"(SELECT generation FROM ledger)) FROM lessons WHERE {key} IN",
+        f"SELECT {_LESSON_COLUMNS}, (SELECT weight FROM weights WHERE lesson = id "
+        f"AND generation = (SELECT generation FROM ledger)) FROM lessons WHERE {key} IN",
         values,
     )
     lessons = {
@@ -49,9 +54,10 @@ def load_lessons(database: Database, key: str, values: Sequence[object]) -> list
         for id, identity, label, at, corrects, verdict, weight in rows
         for said in [verdict and Verdict(verdict)]
     }
-    for row in database.rows_in("SELECT * FROM votes WHERE lesson IN", list(lessons)):
-        vote = vote_from(row[1:])
-        lessons[row[0]].votes[vote.user] = vote
+    query = f"SELECT lesson, {VOTE_COLUMNS} FROM votes WHERE lesson IN"
+    for lesson, *columns in database.rows_in(query, list(lessons)):
+        vote = vote_from(columns)
+        lessons[lesson].votes[vote.user] = vote
     return list(lessons.values())
 
 
@@ -87,12 +93,12 @@ class LedgerEdit:
             stored = self._database.value(query, (lesson.id,))
         return stored or self._contents[lesson.id].packed
 
-    def capped_votes(self, user: str, standing: VoteRank, since: float) -> int:
+    def capped_votes(self, user: str, rank: VoteRank, since: float) -> int:
         query = (
             "SELECT COUNT(*) FROM votes WHERE voter = ? AND voted_at > ? "
             "AND standing = ? AND capped"
         )
-        return int(self._database.value(query, (user, since, standing)))
+        return int(self._database.value(query, (user, since, rank)))
 
     def save(self, lesson: Lesson, label: Label | None, weight: int) -> None:
         """Store the lesson's votes, and give it this label and weight."""
@@ -117,12 +123,17 @@ class LedgerEdit:
         database = self._database
         database.insert(
             "lessons",
-            [astuple(lesson)[:6] for lesson in lessons],
+            _LESSON_COLUMNS,
+            [
+                (it.id, it.identity, it.label, it.taught_at, it.corrects, it.verdict)
+                for it in lessons
+            ],
             "ON CONFLICT (id) DO UPDATE SET label = excluded.label, corrects = excluded.corrects, "
             "taught_at = excluded.taught_at, verdict = excluded.verdict",
         )
         database.insert(
             "extracts",
+            "lesson, sender, subject, packed",
             [(id, kept.sender, kept.subject, kept.packed) for id, kept in self._contents.items()],
             "ON CONFLICT DO NOTHING",
         )
@@ -132,9 +143,10 @@ class LedgerEdit:
         )
         database.insert(
             "votes",
+            f"lesson, {VOTE_COLUMNS}",
             [(lesson.id, *astuple(vote)) for lesson in lessons for vote in lesson.votes.values()],
         )
-        database.insert("changes", list(map(astuple, self._changes)))
+        database.insert("changes", columns_of(Change), list(map(astuple, self._changes)))
         self._ledger.save_weights(
             self.state.generation,
             {c.lesson: c.new_weight for c in self._changes if c.new_weight != c.old_weight},

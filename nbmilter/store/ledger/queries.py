@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 
 from nbmilter.records import Label, Verdict, Vote
-from nbmilter.store.ledger.edit import Lesson, LessonContent, load_lessons, vote_from
+from nbmilter.store.ledger.edit import VOTE_COLUMNS, Lesson, LessonContent, load_lessons, vote_from
 from nbmilter.store.sql.database import Conditions, Database, batches, page_clause
 
 
@@ -59,13 +59,16 @@ class LessonQueries:
         where = chosen.conditions()
         page = page_clause(limit, skip)
         rows = self._database.rows(
-            "SELECT chosen.*, lessons.label, sender, subject FROM "
-            f"(SELECT * FROM votes WHERE {where} ORDER BY voted_at DESC, lesson DESC{page}) chosen "
-            "JOIN lessons ON id = chosen.lesson JOIN extracts ON extracts.lesson = id "
-            "ORDER BY voted_at DESC, id DESC",
+            "SELECT lesson, (SELECT label FROM lessons WHERE id = lesson), sender, subject, "
+            f"{VOTE_COLUMNS} FROM (SELECT lesson, {VOTE_COLUMNS} FROM votes WHERE {where} "
+            f"ORDER BY voted_at DESC, lesson DESC{page}) chosen JOIN extracts USING (lesson) "
+            "ORDER BY voted_at DESC, lesson DESC",
             where.values,
         )
-        return [ListedVote(row[0], vote_from(row[1:8]), Label(row[8]), *row[9:]) for row in rows]
+        return [
+            ListedVote(lesson, vote_from(vote), Label(decided), sender, subject)
+            for lesson, decided, sender, subject, *vote in rows
+        ]
 
     def voters_by_lesson(self, chosen: VoteFilter) -> dict[int, list[str]]:
         where = chosen.conditions()
@@ -96,8 +99,8 @@ class LessonQueries:
     def everything(self) -> Iterator[tuple[Lesson, LessonContent | None]]:
         """Stream every lesson and tombstone, oldest first. Call it inside a snapshot."""
         for ids in batches(self._database.column("SELECT id FROM lessons ORDER BY id")):
-            rows = self._database.rows_in("SELECT * FROM extracts WHERE lesson IN", ids)
-            kept = {row[0]: row[1:] for row in rows}
+            query = "SELECT lesson, sender, subject, packed FROM extracts WHERE lesson IN"
+            kept = {id: text for id, *text in self._database.rows_in(query, ids)}
             for lesson in sorted(load_lessons(self._database, "id", ids), key=lambda it: it.id):
                 text = kept.get(lesson.id)
                 yield lesson, LessonContent(lesson.identity, *text) if text else None

@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 from nbmilter.records import Label, LessonCounts
-from nbmilter.store.sql.database import ROWS_AT_ONCE, Database, batches
+from nbmilter.store.sql.database import ROWS_AT_ONCE, Database, batches, columns_of
 
 
 class LedgerState(Struct):
@@ -42,6 +42,7 @@ class Change(Struct):
     new_weight: int
 
 
+_STATE = columns_of(LedgerState)
 _SAVE_STATE = "UPDATE ledger SET " + ", ".join(f"{f} = ?" for f in LedgerState.__struct_fields__)
 
 
@@ -51,7 +52,7 @@ class Ledger:
 
     def state(self, *, lock: bool = False) -> LedgerState:
         locking = self.database.for_update if lock else ""
-        state = LedgerState(*self.database.rows(f"SELECT * FROM ledger{locking}")[0])
+        state = LedgerState(*self.database.rows(f"SELECT {_STATE} FROM ledger{locking}")[0])
         state.unweighed = bool(state.unweighed)
         return state
 
@@ -59,7 +60,7 @@ class Ledger:
         self.database.execute(_SAVE_STATE, astuple(state))
 
     def changes_after(self, position: int) -> list[Change]:
-        query = "SELECT * FROM changes WHERE position > ? ORDER BY position"
+        query = f"SELECT {columns_of(Change)} FROM changes WHERE position > ? ORDER BY position"
         return [Change(*row) for row in self.database.rows(query, (position,))]
 
     def lesson_ids(self, label: Label) -> list[int]:
@@ -81,7 +82,7 @@ class Ledger:
                     [(generation, lesson) for lesson, weight in some if not weight],
                 )
                 self.database.execute_many(
-                    "INSERT INTO weights VALUES (?, ?, ?) "
+                    "INSERT INTO weights (generation, lesson, weight) VALUES (?, ?, ?) "
                     "ON CONFLICT (generation, lesson) DO UPDATE SET weight = excluded.weight",
                     [(generation, lesson, weight) for lesson, weight in some if weight],
                 )

@@ -10,8 +10,11 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from itertools import chain
 from typing import Any, TypeVar
 
-from nbmilter.errors import StoreError, StoreUnreachableError
-from nbmilter.store.sql.schema import migrate
+from msgspec import Struct
+
+from nbmilter import __version__
+from nbmilter.errors import NewerSchemaError, StoreError, StoreUnreachableError
+from nbmilter.store.sql.schema import SCHEMA_VERSION, migration_statements
 from nbmilter.text import printable
 
 SqlRow = tuple[Any, ...]
@@ -67,11 +70,13 @@ class Database(ABC):
             except self.driver_error as error:
                 raise self._failure(error) from error
 
-    def insert(self, table: str, rows: Sequence[Sequence[object]], on_conflict: str = "") -> None:
-        """Insert whole rows, many to a statement: each statement is a round trip or a GIL wait."""
+    def insert(
+        self, table: str, columns: str, rows: Sequence[Sequence[object]], on_conflict: str = ""
+    ) -> None:
+        """Insert many rows to a statement: each statement is a round trip or a GIL wait."""
         for some in batches(rows, _ROWS_A_STATEMENT):
             values = ",".join([f"({marks(some[0])})"] * len(some))
-            sql = f"INSERT INTO {table} VALUES {values} {on_conflict}"
+            sql = f"INSERT INTO {table} ({columns}) VALUES {values} {on_conflict}"
             self.execute(sql, list(chain.from_iterable(some)))
 
     def rows(self, sql: str, values: Sequence[object] = ()) -> list[SqlRow]:
@@ -145,17 +150,42 @@ class Database(ABC):
                 raise StoreError("the connection was lost during a transaction") from None
         self._local.connection = self.connect()
         try:
-            migrate(self)
+            self._migrate()
         except BaseException:
             self.close()
             raise
         return self._local.connection
+
+    def _migrate(self) -> None:
+        if self._stored_version() == SCHEMA_VERSION:
+            return
+        with self.exclusive("migration", wait=True), self.transaction():
+            for version in range(self._stored_version() + 1, SCHEMA_VERSION + 1):
+                for statement in migration_statements(version):
+                    self.execute(statement)
+                self.execute("UPDATE schema_version SET version = ?", (version,))
+
+    def _stored_version(self) -> int:
+        if not self.has_table("schema_version"):
+            return 0
+        version: int = self.value("SELECT version FROM schema_version")
+        if version > SCHEMA_VERSION:
+            raise NewerSchemaError(
+                f"the database has schema version {version}, but nbmilter {__version__} knows only "
+                f"version {SCHEMA_VERSION}; upgrade nbmilter or restore a back-up"
+            )
+        return version
 
     def _failure(self, error: Exception) -> StoreError:
         failure = self.explain(error)
         if isinstance(failure, StoreUnreachableError):
             self.close()
         return failure
+
+
+def columns_of(record: type[Struct]) -> str:
+    """Name the columns of a record whose fields are named after them."""
+    return ", ".join(record.__struct_fields__)
 
 
 def marks(values: Sequence[object]) -> str:

@@ -22,21 +22,17 @@ def transfer(source: Sqlite, target: Database) -> dict[str, int]:
 
 
 def _copy(source: Sqlite, target: Database, table: str) -> int:
-    # SQLite hands booleans back as numbers, which PostgreSQL refuses.
-    types = source.column("SELECT type FROM pragma_table_info(?) ORDER BY cid", (table,))
+    types = dict(source.rows("SELECT name, type FROM pragma_table_info(?)", (table,)))
+    columns = ", ".join(types)
     at_once = 1 if table == "held_messages" else ROWS_AT_ONCE
-    query = f"SELECT rowid, * FROM {table} WHERE rowid > ? ORDER BY rowid LIMIT {at_once}"
+    query = f"SELECT rowid, {columns} FROM {table} WHERE rowid > ? ORDER BY rowid LIMIT {at_once}"
     copied, last = 0, -(1 << 63)
     while rows := source.rows(query, (last,)):
-        target.insert(
-            table,
-            [
-                [
-                    bool(value) if kind == "BOOLEAN" and value is not None else value
-                    for kind, value in zip(types, row[1:], strict=True)
-                ]
-                for row in rows
-            ],
-        )
+        target.insert(table, columns, [list(map(_typed, types.values(), it)) for _, *it in rows])
         copied, last = copied + len(rows), rows[-1][0]
     return copied
+
+
+def _typed(kind: str, value: object) -> object:
+    """SQLite hands booleans back as numbers, which PostgreSQL refuses."""
+    return bool(value) if kind == "BOOLEAN" and value is not None else value

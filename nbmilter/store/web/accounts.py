@@ -22,7 +22,7 @@ class OperatorStore:
         """Set a password, end the account's sessions and lift any lock-out."""
         with self._database.transaction():
             self.remove(name)
-            self._database.insert("web_accounts", [(name, password_hash)])
+            self._database.insert("web_accounts", "name, password_hash", [(name, password_hash)])
             self._database.execute("DELETE FROM web_attempts")
 
     def remove(self, name: str) -> bool:
@@ -35,8 +35,8 @@ class OperatorStore:
             self._database.execute("DELETE FROM web_sessions WHERE expires_at < ?", (now,))
             return bool(
                 self._database.execute(
-                    "INSERT INTO web_sessions SELECT ?, name, ? FROM web_accounts "
-                    "WHERE name = ? AND password_hash = ?",
+                    "INSERT INTO web_sessions (digest, account, expires_at) "
+                    "SELECT ?, name, ? FROM web_accounts WHERE name = ? AND password_hash = ?",
                     (digest, now + seconds, name, password_hash),
                 )
             )
@@ -67,7 +67,7 @@ class OperatorStore:
             if not has_room():
                 return False
             self._database.execute("DELETE FROM web_attempts WHERE made_at < ?", (now - seconds,))
-            self._database.insert("web_attempts", [(client, now)])
+            self._database.insert("web_attempts", "client, made_at", [(client, now)])
         return True
 
     def forget_attempts(self, client: str) -> None:

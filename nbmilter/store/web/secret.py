@@ -11,7 +11,9 @@ _MARK = "signing_key"
 def signing_key(database: Database) -> bytes:
     while (key := read_mark(database, _MARK)) is None:
         # Of two hosts that get here at once, the second must adopt the first one's key.
-        database.insert("marks", [(_MARK, secrets.token_hex(32))], "ON CONFLICT DO NOTHING")
+        database.insert(
+            "marks", "name, value", [(_MARK, secrets.token_hex(32))], "ON CONFLICT DO NOTHING"
+        )
     return bytes.fromhex(key)
 
 

@@ -33,7 +33,7 @@ def show_list(request: PageRequest) -> web.Response:
 def show_entry(request: PageRequest) -> web.Response:
     site, entry = request.site, _entry(request)
     kept = site.history.extract_of(entry.id)
-    extract = unpack(kept[2]) if kept else Extract()
+    extract = unpack(kept.packed) if kept else Extract()
     request.record("view", entry.id)
     filter = site.current_filter()
     return request.render(
