@@ -59,7 +59,8 @@ class Context:
         from nbmilter.filtering.signals.sender_lists import refresh_snapshot
         from nbmilter.store.sender_rules import SenderRuleStore
 
-        refresh_snapshot(SenderRuleStore(self.trainer.ledger.database), self.settings.state_dir)
+        _ = self.trainer
+        refresh_snapshot(SenderRuleStore(self.database), self.settings.state_dir)
         return Filter(self.settings)
 
     @property

@@ -66,6 +66,8 @@ def _teach(context: Context, ids: tuple[str, ...], label: Label) -> None:
     if not ids:
         raise click.UsageError("--learn needs the ids of the messages")
     for id in ids:
-        outcome = teach_from_history(context.trainer, id, context.vote(label, "history"))
+        outcome = teach_from_history(
+            HistoryStore(context.database), context.trainer, id, context.vote(label, "history")
+        )
         context.record("teach", id, label)
         write_line(f"{id}: {outcome} as {label}")

@@ -57,12 +57,19 @@ def sync(
     failed = 0
     with _progress_bar() as progress:
         for account, result in sync_accounts(
-            settings, trainer, accounts, most, dry_run=dry_run, afresh=afresh, progress=progress
+            settings,
+            context.database,
+            trainer,
+            accounts,
+            most,
+            dry_run=dry_run,
+            afresh=afresh,
+            progress=progress,
         ):
             failed += isinstance(result, ImapError)
             _write_result(account, result, dry_run=dry_run, as_json=as_json)
     if not (dry_run or as_json):
-        write_line(read_status(trainer).summary())
+        write_line(read_status(context.database, trainer).summary())
     if failed:
         raise click.ClickException(f"{counted(failed, 'account')} could not be read")
     if failures:

@@ -62,7 +62,7 @@ def learn(
             outcomes.update(trainer.teach([(kept, votes[label]) for kept, label in some], batch))
     if not outcomes:
         raise InputError(f"no messages in {', '.join(map(str, spam + ham + tables))}")
-    status = read_status(trainer)
+    status = read_status(context.database, trainer)
     counts = {str(it): outcomes[it] for it in (Outcome.LEARNED, Outcome.RELABELLED, Outcome.KNOWN)}
     if as_json:
         write_json({**counts, "spam": status.spam, "ham": status.ham, "ready": status.ready})

@@ -161,7 +161,9 @@ def _open(context: Context) -> "Quarantine":
     from nbmilter.quarantine.release import Quarantine
     from nbmilter.smtp.delivery import deliverer
 
-    return Quarantine(context.settings, context.trainer, deliverer(context.settings))
+    return Quarantine(
+        context.settings, HeldStore(context.database), context.trainer, deliverer(context.settings)
+    )
 
 
 def _mailboxes(recipient: str | None) -> list[str] | None:

@@ -39,7 +39,9 @@ def erase(context: Context, address: str | None, user: str | None, as_json: bool
         raise click.UsageError("give one of --address and --user")
     if address and not _ADDRESS.fullmatch(address):
         raise click.BadParameter("expected name@domain, and nothing else", param_hint="--address")
-    erased = erasure.erase(context.settings, context.trainer, person, by_address=bool(address))
+    erased = erasure.erase(
+        context.settings, context.database, context.trainer, person, by_address=bool(address)
+    )
     context.record("erase")
     if as_json:
         write_json(erased)
@@ -97,7 +99,8 @@ def import_(context: Context, file: Path) -> None:
             copy.seek(0)
             count = import_ledger(context.trainer, copy, str(file))
     context.record("import", counted(count, "lesson"))
-    write_line(f"Merged {counted(count, 'lesson')}. {read_status(context.trainer).summary()}")
+    status = read_status(context.database, context.trainer)
+    write_line(f"Merged {counted(count, 'lesson')}. {status.summary()}")
 
 
 @click.command("move-to-postgres")

@@ -14,7 +14,7 @@ from nbmilter.text import counted
 @click.pass_obj
 def status(context: Context, as_json: bool) -> None:
     """Show what the model knows, what it lacks, and how often it has been wrong."""
-    settings, now = context.settings, read_status(context.trainer)
+    settings, now = context.settings, read_status(context.database, context.trainer)
     if as_json:
         write_json(
             {

@@ -24,6 +24,7 @@ from nbmilter.store.audit import AuditLog
 from nbmilter.store.held import HeldStore
 from nbmilter.store.history import HistoryStore
 from nbmilter.store.sender_rules import SenderRuleStore
+from nbmilter.store.sql.database import Database
 
 log = logging.getLogger(__name__)
 
@@ -34,11 +35,11 @@ _LONGEST_PAUSE_SECONDS = 60
 
 
 class Maintenance:
-    def __init__(self, context: ProcessContext, trainer: Trainer) -> None:
+    def __init__(self, context: ProcessContext, database: Database) -> None:
         self._context = context
         self._settings = context.settings
-        self._database = trainer.ledger.database
-        self._trainer = trainer
+        self._database = database
+        self._trainer = Trainer(context.settings, database)
         self._index = IndexReader(self._trainer.indexer.path)
         self._answered_at = float("-inf")
         self._verified_version: object = None
@@ -121,7 +122,7 @@ class Maintenance:
                 index.unlink()
 
     def _measure(self) -> None:
-        status = read_status(self._trainer)
+        status = read_status(self._database, self._trainer)
         errors = status.labelled
         for label, lessons, labelled, misjudged in (
             (Label.SPAM, status.spam, errors.spam, errors.spam_missed),

@@ -7,8 +7,8 @@ from nbmilter.daemon.child import ProcessContext, ProcessRole
 from nbmilter.daemon.maintenance import Maintenance
 from nbmilter.daemon.monitor import run_monitor
 from nbmilter.daemon.worker import run_worker
-from nbmilter.learning.trainer import Trainer
 from nbmilter.smtp.delivery import deliverer
+from nbmilter.store.sql.database import Database
 from nbmilter.store.sql.opening import open_database
 
 _BEHIND_MAIL = 5
@@ -35,9 +35,9 @@ def _run_web(context: ProcessContext) -> None:
     )
 
 
-def _begin_side_job(context: ProcessContext) -> Trainer:
+def _begin_side_job(context: ProcessContext) -> Database:
     os.nice(_BEHIND_MAIL)
-    return Trainer(context.settings, open_database(context.settings))
+    return open_database(context.settings)
 
 
 MAINTENANCE = ProcessRole(

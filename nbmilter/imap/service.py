@@ -22,6 +22,7 @@ from nbmilter.learning.trainer import Trainer
 from nbmilter.metrics import IMAP_ERRORS, IMAP_LAG, IMAP_LESSONS
 from nbmilter.records import Label
 from nbmilter.store.imap_state import drop_accounts_unread_since, read_times
+from nbmilter.store.sql.database import Database
 
 _KEEP_UNREAD = 365 * DAY
 _LAG_SECONDS = 10
@@ -30,19 +31,19 @@ _LAST_LESSONS_SECONDS = 3
 
 def serve(
     settings: Settings,
-    trainer: Trainer,
+    database: Database,
     push_socket: socket.socket | None,
     stop: threading.Event,
 ) -> None:
     """Block until `stop`. A pass that is under way is not waited for: the next one resumes it."""
     _show_counters()
-    teacher = None
+    trainer, teacher = Trainer(settings, database), None
     if push_socket:
         receiver = PushReceiver(settings.imap, trainer, push_socket, stop)
-        _start(trainer, receiver.receive)
-        teacher = _start(trainer, receiver.teach_waiting)
+        _start(database, receiver.receive)
+        teacher = _start(database, receiver.teach_waiting)
     if settings.imap.accounts:
-        _start(trainer, _AccountThreads(settings, trainer, stop).run)
+        _start(database, _AccountThreads(settings, database, trainer, stop).run)
     stop.wait()
     if teacher:
         teacher.join(_LAST_LESSONS_SECONDS)
@@ -57,12 +58,12 @@ def _show_counters() -> None:
             IMAP_LESSONS.labels(label, route)
 
 
-def _start(trainer: Trainer, work: Callable[[], None]) -> threading.Thread:
+def _start(database: Database, work: Callable[[], None]) -> threading.Thread:
     def run() -> None:
         try:
             work()
         finally:
-            trainer.ledger.database.close()
+            database.close()
 
     thread = threading.Thread(target=run, daemon=True)
     thread.start()
@@ -72,8 +73,11 @@ def _start(trainer: Trainer, work: Callable[[], None]) -> threading.Thread:
 class _AccountThreads:
     """Keeps the threads in step with the lists of users, and the lag metric current."""
 
-    def __init__(self, settings: Settings, trainer: Trainer, stop: threading.Event) -> None:
+    def __init__(
+        self, settings: Settings, database: Database, trainer: Trainer, stop: threading.Event
+    ) -> None:
         self._settings = settings
+        self._database = database
         self._trainer = trainer
         self._stop = stop
         self._roster = Roster(settings.imap)
@@ -102,14 +106,16 @@ class _AccountThreads:
         for failure in failures:
             report("accounts", failure)
         self._assign(accounts)
-        drop_accounts_unread_since(self._trainer.ledger.database, time.time() - _KEEP_UNREAD)
+        drop_accounts_unread_since(self._database, time.time() - _KEEP_UNREAD)
 
     def _assign(self, accounts: list[Account]) -> None:
         self._listed_since = {it.id: self._listed_since.get(it.id, time.time()) for it in accounts}
         slots = by_slot(accounts)
         for slot in slots.keys() - self._pollers.keys():
-            self._pollers[slot] = Poller(self._settings, self._trainer, slot, self._stop)
-            _start(self._trainer, self._pollers[slot].run)
+            self._pollers[slot] = Poller(
+                self._settings, self._database, self._trainer, slot, self._stop
+            )
+            _start(self._database, self._pollers[slot].run)
         share = first_sync_share(self._settings.imap, accounts)
         for slot, poller in self._pollers.items():
             poller.assign(slots.get(slot, ()), share)
@@ -119,9 +125,9 @@ class _AccountThreads:
         for account in idlers - self._watches.keys():
             stop = self._watches[account] = threading.Event()
             wake = partial(self._pollers[slot_of(account)].wake, account)
-            _start(self._trainer, partial(watch, account, self._settings.imap, wake, stop))
+            _start(self._database, partial(watch, account, self._settings.imap, wake, stop))
 
     def _measure_lag(self) -> None:
-        read_at = read_times(self._trainer.ledger.database)
+        read_at = read_times(self._database)
         times = [read_at.get(account, since) for account, since in self._listed_since.items()]
         IMAP_LAG.set(max(time.time() - min(times), 0) if times else 0)

@@ -14,12 +14,14 @@ from nbmilter.imap.connection.slots import by_slot, slot_of
 from nbmilter.imap.failures import ImapError, Kind
 from nbmilter.imap.polling.account_pass import AccountPass, Progress, Report, no_progress
 from nbmilter.learning.trainer import Trainer
+from nbmilter.store.sql.database import Database
 
 T = TypeVar("T")
 
 
 def sync_accounts(
     settings: Settings,
+    database: Database,
     trainer: Trainer,
     accounts: Sequence[Account],
     most: int,
@@ -29,7 +31,6 @@ def sync_accounts(
     progress: Progress = no_progress,
 ) -> Iterator[tuple[Account, Report | ImapError]]:
     """Yield each account's result as it comes, then refit if that is due."""
-    database = trainer.ledger.database
     with nullcontext() if dry_run else trainer.batch() as batch:
 
         def read(account: Account) -> Report:
@@ -37,7 +38,9 @@ def sync_accounts(
                 slot_of(account).lock(database, wait=True),
                 ImapSession(account, settings.imap) as session,
             ):
-                account_pass = AccountPass(settings, trainer, session, most, afresh=afresh)
+                account_pass = AccountPass(
+                    settings, database, trainer, session, most, afresh=afresh
+                )
                 return account_pass.preview() if dry_run else account_pass.run(progress, batch)
 
         yield from for_each_account(accounts, read, database.close)

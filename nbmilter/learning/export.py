@@ -42,7 +42,7 @@ class _Line(Struct):
 
 
 def export_ledger(trainer: Trainer, file: BinaryIO) -> int:
-    with trainer.ledger.database.snapshot():
+    with trainer.ledger.snapshot():
         state = trainer.ledger.state()
         count = trainer.queries.count_voted_on()
         tokenizer = None if state.unweighed else state.tokenizer
@@ -72,7 +72,7 @@ def import_ledger(trainer: Trainer, file: BinaryIO, name: str) -> int:
         raise InputError(f"{name}: it has {count} lessons of {heading.lessons}; was it cut short?")
     file.seek(first_line)
     lines = _read_lines(file, name)
-    with trainer.ledger.database.exclusive("refit", wait=True):
+    with trainer.ledger.refit_lock(wait=True):
         start = trainer.ledger.state()
         exact = start.position == 0 and heading.tokenizer == TOKENIZER_VERSION
         position = start.position
@@ -83,7 +83,7 @@ def import_ledger(trainer: Trainer, file: BinaryIO, name: str) -> int:
                 for line in some:
                     _merge(edit, known, line, exact)
                 position = edit.state.position
-        with trainer.ledger.database.transaction():
+        with trainer.ledger.transaction():
             state = trainer.ledger.state(lock=True)
             if exact and state.position == position:
                 state.unweighed, state.tokenizer = False, TOKENIZER_VERSION

@@ -45,7 +45,7 @@ class Indexer:
         return file_lock(self.path.with_name("index.lock"))
 
     def catch_up(self) -> LedgerState:
-        with self.lock(), self.ledger.database.snapshot():
+        with self.lock(), self.ledger.snapshot():
             state = self.ledger.state()
             self.bring_to(state)
             return state

@@ -12,7 +12,7 @@ from nbmilter.bayes.tokens import TOKENIZER_VERSION
 from nbmilter.errors import StoreError
 from nbmilter.learning.indexer import Indexer, reweigh, signed
 from nbmilter.records import Label
-from nbmilter.store.ledger.edit import load_lessons
+from nbmilter.store.ledger.queries import LessonQueries
 from nbmilter.store.ledger.state import LedgerState
 
 _FEW_ENOUGH_TO_ADD_UNDER_LOCK = 50
@@ -22,7 +22,8 @@ _MOST_ROUNDS = 5
 class Refit:
     """The caller holds the database's "refit" lock."""
 
-    def __init__(self, indexer: Indexer) -> None:
+    def __init__(self, indexer: Indexer, queries: LessonQueries) -> None:
+        self._queries = queries
         self._indexer = indexer
         self._ledger = indexer.ledger
         self._model = indexer.model
@@ -37,7 +38,7 @@ class Refit:
         try:
             fitted = self._fit()
             for _ in range(_MOST_ROUNDS):
-                with self._ledger.database.snapshot():
+                with self._ledger.snapshot():
                     late = self._add_late_lessons(self._ledger.state())
                 self._ledger.save_weights(self._generation, late)
                 if len(late) <= _FEW_ENOUGH_TO_ADD_UNDER_LOCK:
@@ -53,7 +54,7 @@ class Refit:
         self._indexer.catch_up()
 
     def _fit(self) -> LedgerState:
-        with self._ledger.database.snapshot():
+        with self._ledger.snapshot():
             state = self._ledger.state()
             self._position = state.position
             if self._model.weighs_lessons:
@@ -71,7 +72,7 @@ class Refit:
         if not self._model.weighs_lessons:
             return {}
         ids = list(dict.fromkeys(change.lesson for change in changes))
-        labels = {it.id: it.label for it in load_lessons(self._ledger.database, "id", ids)}
+        labels = {it.id: it.label for it in self._queries.by_id(ids)}
         table, lesson_counts = self._draft.table, state.lesson_counts()
         late = {}
         for id, packed in zip(ids, self._ledger.packed_extracts(ids), strict=True):
@@ -88,7 +89,7 @@ class Refit:
         return late
 
     def _switch(self, fitted: LedgerState) -> LedgerState:
-        with self._ledger.database.transaction():
+        with self._ledger.transaction():
             state = self._ledger.state(lock=True)
             staged = sum(map(bool, self._weights.values()))
             # A database restart frees the refit lock while we still work.

@@ -58,7 +58,7 @@ class Revision:
 def revise(indexer: Indexer) -> Iterator[Revision]:
     with indexer.lock():
         # A long catch-up or a rebuild must not happen inside the write transaction.
-        with indexer.ledger.database.snapshot():
+        with indexer.ledger.snapshot():
             indexer.bring_to(indexer.ledger.state())
         revision = None
         try:

@@ -36,18 +36,16 @@ class Batch:
     the refit, so live mail is never scored by a model that has had only the batch's spam.
     """
 
-    def __init__(self, database: Database, locks: ExitStack) -> None:
+    def __init__(self, ledger: Ledger, locks: ExitStack) -> None:
         self.deferred = False
         self.has_refit_lock = False
-        self._database = database
+        self._ledger = ledger
         self._locks = locks
 
     def take_refit_lock(self, *, wait: bool) -> bool:
         if not self.has_refit_lock:
             with ExitStack() as attempt:
-                self.has_refit_lock = attempt.enter_context(
-                    self._database.exclusive("refit", wait=wait)
-                )
+                self.has_refit_lock = attempt.enter_context(self._ledger.refit_lock(wait=wait))
                 if self.has_refit_lock:
                     self._locks.push(attempt.pop_all())
         return self.has_refit_lock
@@ -77,7 +75,7 @@ class Trainer:
         A caller that holds another lock must not `wait` its turn; the daemon then does the refit.
         """
         with ExitStack() as locks:
-            batch = Batch(self.ledger.database, locks)
+            batch = Batch(self.ledger, locks)
             yield batch
             if self.refit_is_due() and batch.take_refit_lock(wait=wait and batch.deferred):
                 self._refit_if_still_due()
@@ -127,11 +125,11 @@ class Trainer:
         """Refit, unless none is due or someone else is at it. Return whether we did."""
         if not self.refit_is_due():
             return False
-        with self.ledger.database.exclusive("refit") as alone:
+        with self.ledger.refit_lock() as alone:
             return alone and self._refit_if_still_due()
 
     def refit(self) -> None:
-        with self.ledger.database.exclusive("refit", wait=True):
+        with self.ledger.refit_lock(wait=True):
             self._refit()
 
     def _refit_if_still_due(self) -> bool:
@@ -142,7 +140,7 @@ class Trainer:
     def _refit(self) -> None:
         self._evict(eviction.expired_lessons(self.queries, self.ledger.state(), self._expiry()))
         self._evict(eviction.surplus_lessons(self.queries, self.ledger.state()))
-        Refit(self.indexer).run(tombstones_before=self._expiry())
+        Refit(self.indexer, self.queries).run(tombstones_before=self._expiry())
 
     def _evict(self, ids: list[int]) -> None:
         for some in batches(ids, LESSONS_A_TRANSACTION):

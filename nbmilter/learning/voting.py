@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from enum import StrEnum
 
+from nbmilter.people.names import is_login_of
 from nbmilter.records import Label, Vote, VoteRank
 from nbmilter.store.ledger.edit import Lesson
 
@@ -33,10 +34,9 @@ def deciding_vote(votes: Collection[Vote]) -> Vote | None:
 
 
 def _was_taken_back(vote: Vote, votes: Collection[Vote]) -> bool:
-    """A digest knows a person by address, and IMAP may know them by its local part."""
-    login = vote.user.partition("@")[0]
-    return login != vote.user and any(
-        it.user == login and it.rank is vote.rank and it.time > vote.time for it in votes
+    return any(
+        is_login_of(it.user, vote.user) and it.rank is vote.rank and it.time > vote.time
+        for it in votes
     )
 
 

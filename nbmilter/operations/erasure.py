@@ -7,6 +7,7 @@ from nbmilter.filtering.signals.sender_lists import refresh_snapshot
 from nbmilter.learning.trainer import Trainer
 from nbmilter.mail.addresses import mailbox_of, mentioned_addresses
 from nbmilter.mail.extract import unpack
+from nbmilter.people.names import folded
 from nbmilter.store import audit, imap_state
 from nbmilter.store.held import HeldFilter, HeldStore
 from nbmilter.store.history import HistoryStore
@@ -22,9 +23,10 @@ class Erased(Struct):
     sender_rules: int
 
 
-def erase(settings: Settings, trainer: Trainer, person: str, *, by_address: bool) -> Erased:
+def erase(
+    settings: Settings, database: Database, trainer: Trainer, person: str, *, by_address: bool
+) -> Erased:
     """Erase a user's votes and mail; `by_address` also takes others' lessons on that mail."""
-    database = trainer.ledger.database
     mailbox = mailbox_of(person)
     rules = SenderRuleStore(database)
     theirs = [rule for rule in rules.all() if _names(mailbox, rule.sender, rule.scope)]
@@ -50,7 +52,7 @@ def _names(mailbox: str, *addresses: str) -> bool:
 def _erase_lessons(trainer: Trainer, user: str, mailbox: str | None) -> int:
     about_them = set()
     if mailbox:
-        with trainer.ledger.database.snapshot():
+        with trainer.ledger.snapshot():
             for lesson, kept in trainer.queries.everything():
                 if kept:
                     extract = unpack(kept.packed)
@@ -62,7 +64,7 @@ def _erase_lessons(trainer: Trainer, user: str, mailbox: str | None) -> int:
         lesson.votes = {
             voter: vote
             for voter, vote in lesson.votes.items()
-            if lesson.id not in about_them and voter.lower() != user.lower()
+            if lesson.id not in about_them and folded(voter) != folded(user)
         }
 
     lessons = sorted(about_them.union(trainer.queries.voted_on_by(user)))

@@ -9,8 +9,7 @@ from nbmilter.records import Verdict, Vote
 from nbmilter.store.history import HistoryStore
 
 
-def teach_from_history(trainer: Trainer, id: str, vote: Vote) -> Outcome:
-    store = HistoryStore(trainer.ledger.database)
+def teach_from_history(store: HistoryStore, trainer: Trainer, id: str, vote: Vote) -> Outcome:
     entry, kept = store.get(id), store.extract_of(id)
     if entry is None or kept is None:
         raise InputError(f"no recent message has the id {id!r}; see `nbmilter history`")

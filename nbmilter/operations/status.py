@@ -8,6 +8,7 @@ from nbmilter.config.values import DAY
 from nbmilter.learning.trainer import Trainer
 from nbmilter.store.held import HeldStore
 from nbmilter.store.ledger.queries import ErrorCounts
+from nbmilter.store.sql.database import Database
 
 ERROR_WINDOW_DAYS = 30
 
@@ -30,8 +31,7 @@ class Status(Struct):
         return f"The model has {self.spam:,} spam and {self.ham:,} ham, and {readiness}."
 
 
-def read_status(trainer: Trainer) -> Status:
-    database = trainer.ledger.database
+def read_status(database: Database, trainer: Trainer) -> Status:
     with database.snapshot():
         state = trainer.ledger.state()
         errors = trainer.queries.error_counts(time.time() - ERROR_WINDOW_DAYS * DAY)

@@ -40,8 +40,10 @@ class Rescored(Struct):
 
 
 class Quarantine:
-    def __init__(self, settings: Settings, trainer: Trainer, deliver: Deliver) -> None:
-        self.store = HeldStore(trainer.ledger.database)
+    def __init__(
+        self, settings: Settings, store: HeldStore, trainer: Trainer, deliver: Deliver
+    ) -> None:
+        self.store = store
         self._settings = settings
         self._trainer = trainer
         self._deliver = deliver

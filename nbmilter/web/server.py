@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 from aiohttp import web
 
 from nbmilter.config.settings import Settings
-from nbmilter.learning.trainer import Trainer
 from nbmilter.quarantine.release import Deliver
+from nbmilter.store.sql.database import Database
 from nbmilter.web.app import make_app
 from nbmilter.web.site import Site
 
@@ -19,13 +19,13 @@ _LAST_REQUESTS_SECONDS = 5
 
 def serve(
     settings: Settings,
-    trainer: Trainer,
+    database: Database,
     deliver: Deliver,
     listener: socket.socket,
     stop: threading.Event,
 ) -> None:
     """Answer on `listener` until `stop` is set."""
-    site = Site(settings, trainer, deliver)
+    site = Site(settings, database, deliver)
     threads = ThreadPoolExecutor(_THREADS, "web")
     try:
         asyncio.run(_answer(make_app(site, threads), listener, stop))

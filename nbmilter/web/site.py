@@ -7,17 +7,19 @@ from nbmilter.filtering.filter import Filter
 from nbmilter.learning.trainer import Trainer
 from nbmilter.quarantine.release import Deliver, Quarantine
 from nbmilter.store.audit import AuditLog
+from nbmilter.store.held import HeldStore
 from nbmilter.store.history import HistoryStore
+from nbmilter.store.sql.database import Database
 from nbmilter.web.accounts import Accounts
 from nbmilter.web.rendering import make_templates
 
 
 class Site:
-    def __init__(self, settings: Settings, trainer: Trainer, deliver: Deliver) -> None:
+    def __init__(self, settings: Settings, database: Database, deliver: Deliver) -> None:
         self.settings = settings
-        self.trainer = trainer
-        self.database = trainer.ledger.database
-        self.quarantine = Quarantine(settings, trainer, deliver)
+        self.trainer = Trainer(settings, database)
+        self.database = database
+        self.quarantine = Quarantine(settings, HeldStore(database), self.trainer, deliver)
         self.history = HistoryStore(self.database)
         self.audit = AuditLog(self.database)
         self.accounts = Accounts(self.database)

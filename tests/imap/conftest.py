@@ -41,7 +41,9 @@ class Learner:
         accounts, failures = Roster(self.settings.imap).read()
         assert not failures
         most = first_sync_share(self.settings.imap, accounts)
-        results = sync_accounts(self.settings, self.trainer, accounts, most, **options)
+        results = sync_accounts(
+            self.settings, self.database, self.trainer, accounts, most, **options
+        )
         return {account.user: result for account, result in results}
 
     def sync(self, **options):
@@ -52,7 +54,7 @@ class Learner:
 
     def start(self, push_socket=None):
         """Run the daemon's IMAP service."""
-        arguments = self.settings, self.trainer, push_socket, self._stop
+        arguments = self.settings, self.database, push_socket, self._stop
         self._service = threading.Thread(target=serve, args=arguments)
         self._service.start()
         return self

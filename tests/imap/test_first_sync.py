@@ -45,13 +45,13 @@ def test_it_learns_unflagged_junk_and_kept_mail_that_was_read(learner, alice):
 def test_existing_folders_make_the_model_ready(learner, dovecot, alice):
     dovecot.fill(alice, "Junk", map(spam, range(300)), flags="")
     dovecot.fill(alice, "INBOX", map(ham, range(300)))
-    assert read_status(learner.trainer).missing
+    assert read_status(learner.database, learner.trainer).missing
     steps = []
 
     learner.sync(progress=lambda more, done: steps.append((more, done)))
 
     assert learner.counts == (300, 300)
-    assert read_status(learner.trainer).ready
+    assert read_status(learner.database, learner.trainer).ready
     assert steps[0] == (600, 0)
     assert sum(done for _, done in steps) == 600
 

@@ -13,9 +13,9 @@ from selectolax.lexbor import LexborHTMLParser
 from nbmilter.config.loading import settings_from
 from nbmilter.config.values import DAY
 from nbmilter.errors import SettingsError, StoreUnreachableError
+from nbmilter.people.aliases import readers_of
 from nbmilter.quarantine.digests import schedule, send_due_digests
 from nbmilter.quarantine.digests.links import reader_of
-from nbmilter.quarantine.digests.readers import readers_of
 from nbmilter.quarantine.digests.sending import Round
 from nbmilter.smtp.delivery import deliverer
 from nbmilter.store.digests import Announcements

@@ -14,7 +14,7 @@ from nbmilter.metrics import HISTORY_DROPPED
 from nbmilter.operations.erasure import erase
 from nbmilter.quarantine.release import Quarantine
 from nbmilter.records import Label, VoteRank
-from nbmilter.store.held import HeldFilter
+from nbmilter.store.held import HeldFilter, HeldStore
 from nbmilter.store.history import HistoryStore
 from nbmilter.store.sql.schema import table_names
 from tests.filtering.test_policy import envelope
@@ -38,7 +38,7 @@ def receive(settings, database):
     return receive
 
 
-def test_two_releases_at_once_deliver_one_copy(settings, trainer, receive):
+def test_two_releases_at_once_deliver_one_copy(settings, trainer, database, receive):
     delivering, may_finish, sent = threading.Event(), threading.Event(), []
 
     def deliver(addressed, pieces):
@@ -47,7 +47,7 @@ def test_two_releases_at_once_deliver_one_copy(settings, trainer, receive):
         assert may_finish.wait(30)
         return {}
 
-    quarantine = Quarantine(settings, trainer, deliver)
+    quarantine = Quarantine(settings, HeldStore(database), trainer, deliver)
     held = quarantine.get(receive((gtube(), envelope("a@x"))))
     with ThreadPoolExecutor() as pool:
         first = pool.submit(quarantine.release, held, vote(Label.HAM))
@@ -60,8 +60,8 @@ def test_two_releases_at_once_deliver_one_copy(settings, trainer, receive):
     assert (len(sent), quarantine.store.totals(), counts(trainer)) == (1, (0, 0), (0, 1))
 
 
-def test_the_claim_of_a_release_that_crashed_lapses(settings, trainer, receive):
-    quarantine = Quarantine(settings, trainer, lambda addressed, pieces: {})
+def test_the_claim_of_a_release_that_crashed_lapses(settings, trainer, database, receive):
+    quarantine = Quarantine(settings, HeldStore(database), trainer, lambda addressed, pieces: {})
     held = quarantine.get(receive((gtube(), envelope("a@x"))))
     assert quarantine.store.claim(held.id, ["a@x"], seconds=-1)
 
@@ -69,7 +69,7 @@ def test_the_claim_of_a_release_that_crashed_lapses(settings, trainer, receive):
 
 
 def test_held_mail_and_history_expire(settings, trainer, database, receive):
-    store, history = Quarantine(settings, trainer, None).store, HistoryStore(database)
+    store, history = HeldStore(database), HistoryStore(database)
     receive((gtube(), envelope("a@x")))
     time.sleep(0.01)
     between = time.time()
@@ -84,7 +84,7 @@ def test_held_mail_and_history_expire(settings, trainer, database, receive):
 
 def test_search_words_are_text_and_not_patterns(settings, trainer, database, receive):
     receive(*((gtube(subject=it), envelope("a@x")) for it in ("100% Ärger", "1000 a_b\0")))
-    store = Quarantine(settings, trainer, None).store
+    store = HeldStore(database)
 
     for words, found in (("100%", 1), ("äRGER", 1), ("100", 2), ("a_g", 0), ("' OR 1=1 \0", 0)):
         assert len(list(store.find(HeldFilter(words)))) == found
@@ -116,12 +116,12 @@ def test_erase_leaves_nothing_of_a_person_and_all_of_the_others(
         (message(), envelope("not-zelda@private.example")),
     )
 
-    erased = erase(settings, trainer, person, by_address=True)
+    erased = erase(settings, database, trainer, person, by_address=True)
 
     assert (erased.lessons, erased.held, erased.history) == (3, 2, 3)
     assert counts(trainer) == (1, 0)
     assert index_digest(trainer) == rebuilt_digest(trainer)
-    held = Quarantine(settings, trainer, None).store.find(HeldFilter())
+    held = HeldStore(database).find(HeldFilter())
     assert [it.recipients for it in held] == [["bob@x"]]
     rows = repr([database.rows(f"SELECT * FROM {table}") for table in table_names()])
     on_disk = b"".join(file.read_bytes() for file in settings.state_dir.glob("*.sqlite*"))

@@ -13,6 +13,7 @@ from nbmilter.learning.voting import Outcome
 from nbmilter.operations.history import teach_from_history
 from nbmilter.records import Label, SenderRule, VoteRank
 from nbmilter.store.held import HeldFilter, HeldStore
+from nbmilter.store.history import HistoryStore
 from nbmilter.store.sender_rules import SenderRuleStore
 from nbmilter.store.sql.opening import open_database
 from tests.learning.lessons import counts, index_digest, rebuilt_digest, teach, vote
@@ -52,7 +53,10 @@ def test_a_released_database_opens_whole(dump, tmp_path):
     (held,) = store.find(HeldFilter())
     assert store.content(held.id)[1] == gtube(b"\xff\r\n")
     assert [it.wire for it in store.claim(held.id, held.recipients, 1)] == [b"<alice@example.test>"]
-    assert teach_from_history(trainer, held.id, vote(Label.SPAM)) is Outcome.LEARNED
+    assert (
+        teach_from_history(HistoryStore(database), trainer, held.id, vote(Label.SPAM))
+        is Outcome.LEARNED
+    )
     assert SenderRuleStore(database).all() == [SenderRule("spam.example", "", allow=False)]
 
 

@@ -62,11 +62,11 @@ def link_in(digest):
 
 
 class PageServer:
-    def __init__(self, settings, trainer, deliver):
+    def __init__(self, settings, database, deliver):
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.port = self._listener.getsockname()[1]
         self._stop = threading.Event()
-        arguments = (settings, trainer, deliver, self._listener, self._stop)
+        arguments = (settings, database, deliver, self._listener, self._stop)
         self._thread = threading.Thread(target=serve, args=arguments, daemon=True)
         self._thread.start()
 

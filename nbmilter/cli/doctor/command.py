@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 import click
 
 from nbmilter.cli.context import Context
-from nbmilter.cli.doctor import network, postfix, state
+from nbmilter.cli.doctor import model, network, policy, postfix, storage
 from nbmilter.cli.output import json_option, write_json, write_line
 from nbmilter.config.settings import Settings
 from nbmilter.errors import NbmilterError
@@ -15,15 +15,15 @@ from nbmilter.records import Finding
 
 # Each check, with what to do if it cannot even be made.
 _CHECKS: list[tuple[str, Callable[[Settings], Iterable[Finding]], str]] = [
-    ("permissions", state.check_permissions, "Run this with sudo."),
+    ("permissions", storage.check_permissions, "Run this with sudo."),
     ("ports", network.check_listeners, "Run this with sudo."),
     ("next hop", network.check_next_hop, "Check smtp.next_hop."),
     ("release route", network.check_release_route, "Check quarantine.release_via."),
     ("certificate", network.check_certificate, "Point smtp.tls_certificate and tls_key at them."),
-    ("model", state.check_model, "Check `state_dir`, `database` and `classifier`."),
-    ("held mail", state.check_held_mail_is_seen, "Check `state_dir` and `database`."),
-    ("digests", state.check_digests, "Mend digest.mailboxes_file or mailboxes_command."),
-    ("sender lists", state.check_sender_lists, "Check `state_dir` and `database`."),
+    ("model", model.check_model, "Check `state_dir`, `database` and `classifier`."),
+    ("held mail", policy.check_held_mail_is_seen, "Check `state_dir` and `database`."),
+    ("digests", policy.check_digests, "Mend digest.mailboxes_file or mailboxes_command."),
+    ("sender lists", policy.check_sender_lists, "Check `state_dir` and `database`."),
     ("postfix", postfix.check_postfix, "Run `postfix check`."),
     ("imap", diagnose, "Check the `imap` settings."),
 ]

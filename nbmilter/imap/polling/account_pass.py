@@ -21,6 +21,7 @@ from nbmilter.learning.trainer import LESSONS_A_TRANSACTION, Batch, Trainer
 from nbmilter.learning.voting import Outcome
 from nbmilter.records import Label
 from nbmilter.store.imap_state import GONE, MailboxStore, Reason, Tracked
+from nbmilter.store.sql.database import Database
 
 # Mail can be rescued for as long as it lies in Trash, which is rarely longer than this.
 _MEMORY = 30 * DAY
@@ -45,6 +46,7 @@ class AccountPass:
     def __init__(
         self,
         settings: Settings,
+        database: Database,
         trainer: Trainer,
         session: ImapSession,
         most: int,
@@ -56,7 +58,7 @@ class AccountPass:
         self._settings = settings
         self._trainer = trainer
         self._session = session
-        self._store = MailboxStore(trainer.ledger.database, account.id, account.user)
+        self._store = MailboxStore(database, account.id, account.user)
         self._trusts_reading = settings.imap.trusts_reading(account.user)
         self._review = Review(
             session, self._store, most, trust_reading=self._trusts_reading, afresh=afresh

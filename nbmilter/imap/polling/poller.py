@@ -15,6 +15,7 @@ from nbmilter.imap.polling.account_pass import AccountPass
 from nbmilter.imap.retry import next_wait, report
 from nbmilter.learning.trainer import Trainer
 from nbmilter.store.imap_state import MailboxStore
+from nbmilter.store.sql.database import Database
 
 log = logging.getLogger(__name__)
 
@@ -32,9 +33,15 @@ class _Turn:
 
 class Poller:
     def __init__(
-        self, settings: Settings, trainer: Trainer, slot: ConnectionSlot, stop: threading.Event
+        self,
+        settings: Settings,
+        database: Database,
+        trainer: Trainer,
+        slot: ConnectionSlot,
+        stop: threading.Event,
     ) -> None:
         self._settings = settings
+        self._database = database
         self._trainer = trainer
         self._slot = slot
         self._stop = stop
@@ -66,7 +73,7 @@ class Poller:
 
     def _take(self, turn: _Turn) -> None:
         try:
-            with self._slot.lock(self._trainer.ledger.database) as is_free:
+            with self._slot.lock(self._database) as is_free:
                 if is_free:
                     turn.at = time.monotonic() + self._read_if_due(turn)
                     turn.last_wait = self._last_wait = 0
@@ -85,13 +92,15 @@ class Poller:
         """Return the seconds until the account's next turn."""
         account, interval = turn.account, self._settings.imap.poll_seconds
         if not (turn.woken or turn.last_wait):
-            state = MailboxStore(self._trainer.ledger.database, account.id, account.user).state()
+            state = MailboxStore(self._database, account.id, account.user).state()
             # Another host, or `imap sync`, may have been there.
             if state and 0 <= (age := time.time() - state.read_at) < interval:
                 return interval - age
         turn.woken = False
         with ImapSession(account, self._settings.imap) as session:
-            done = AccountPass(self._settings, self._trainer, session, self._most).run()
+            done = AccountPass(
+                self._settings, self._database, self._trainer, session, self._most
+            ).run()
         if done.fetched or done.first_sync:
             log.info("imap: %s: learned %s", account, done.tally)
         return interval

@@ -16,7 +16,7 @@ from nbmilter.mail.wire import raw_values
 from nbmilter.metrics import IMAP_LESSONS
 from nbmilter.records import Label, Vote, VoteRank
 from nbmilter.store.imap_state import Reason
-from nbmilter.store.ledger.edit import LessonContent, load_lessons
+from nbmilter.store.ledger.edit import LessonContent
 
 LessonRoute = Literal["poll", "push"]
 
@@ -94,7 +94,7 @@ def _find_reversals(trainer: Trainer, claims: Sequence[Claim]) -> None:
     identities = [claim.content.identity for claim in claims]
     said = {
         (lesson.identity, vote.user): vote.label
-        for lesson in load_lessons(trainer.ledger.database, "identity", identities)
+        for lesson in trainer.queries.by_identity(identities)
         for vote in lesson.votes.values()
         if not vote.undone
     }

@@ -14,9 +14,9 @@ from nbmilter.config.values import DAY
 from nbmilter.errors import DeliveryError, RefusedError, UnconfirmedError
 from nbmilter.mail.addresses import envelope_path
 from nbmilter.metrics import DIGESTS
+from nbmilter.people.aliases import readers_of
 from nbmilter.quarantine.digests.letter import Letter, write_letter
 from nbmilter.quarantine.digests.links import LINK_PATH, make_token
-from nbmilter.quarantine.digests.readers import readers_of
 from nbmilter.quarantine.release import Deliver
 from nbmilter.records import Envelope
 from nbmilter.store.digests import OPERATOR, Announcements, Copy

@@ -156,7 +156,7 @@ class LedgerEdit:
 
 @contextmanager
 def edit_ledger(ledger: Ledger) -> Iterator[LedgerEdit]:
-    with ledger.database.transaction():
+    with ledger.transaction():
         edit = LedgerEdit(ledger)
         yield edit
         edit.flush()

@@ -70,6 +70,12 @@ class LessonQueries:
             for lesson, decided, sender, subject, *vote in rows
         ]
 
+    def by_identity(self, identities: Sequence[bytes]) -> list[Lesson]:
+        return load_lessons(self._database, "identity", identities)
+
+    def by_id(self, ids: Sequence[int]) -> list[Lesson]:
+        return load_lessons(self._database, "id", ids)
+
     def voters_by_lesson(self, chosen: VoteFilter) -> dict[int, list[str]]:
         where = chosen.conditions()
         voters: dict[int, list[str]] = {}
@@ -101,7 +107,7 @@ class LessonQueries:
         for ids in batches(self._database.column("SELECT id FROM lessons ORDER BY id")):
             query = "SELECT lesson, sender, subject, packed FROM extracts WHERE lesson IN"
             kept = {id: text for id, *text in self._database.rows_in(query, ids)}
-            for lesson in sorted(load_lessons(self._database, "id", ids), key=lambda it: it.id):
+            for lesson in sorted(self.by_id(ids), key=lambda it: it.id):
                 text = kept.get(lesson.id)
                 yield lesson, LessonContent(lesson.identity, *text) if text else None
 

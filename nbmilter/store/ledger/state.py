@@ -4,6 +4,7 @@ A weight is signed: positive for spam, negative for ham.
 """
 
 from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
 
 from msgspec import Struct
 from msgspec.structs import astuple
@@ -49,6 +50,10 @@ _SAVE_STATE = "UPDATE ledger SET " + ", ".join(f"{f} = ?" for f in LedgerState._
 class Ledger:
     def __init__(self, database: Database) -> None:
         self.database = database
+        self.snapshot, self.transaction = database.snapshot, database.transaction
+
+    def refit_lock(self, *, wait: bool = False) -> AbstractContextManager[bool]:
+        return self.database.exclusive("refit", wait=wait)
 
     def state(self, *, lock: bool = False) -> LedgerState:
         locking = self.database.for_update if lock else ""

@@ -22,7 +22,9 @@ def transfer(source: Sqlite, target: Database) -> dict[str, int]:
 
 
 def _copy(source: Sqlite, target: Database, table: str) -> int:
-    types = dict(source.rows("SELECT name, type FROM pragma_table_info(?)", (table,)))
+    types: dict[str, str] = dict(
+        source.rows("SELECT name, type FROM pragma_table_info(?)", (table,))
+    )
     columns = ", ".join(types)
     at_once = 1 if table == "held_messages" else ROWS_AT_ONCE
     query = f"SELECT rowid, {columns} FROM {table} WHERE rowid > ? ORDER BY rowid LIMIT {at_once}"

@@ -49,7 +49,9 @@ def show_entry(request: PageRequest) -> web.Response:
 
 def teach(request: PageRequest) -> web.Response:
     label, entry = request.required_choice("label", list(Label)), _entry(request)
-    outcome = teach_from_history(request.site.trainer, entry.id, request.vote(label, "history"))
+    outcome = teach_from_history(
+        request.site.history, request.site.trainer, entry.id, request.vote(label, "history")
+    )
     request.record("teach", entry.id, label)
     text = (
         f"It was already known as {label}." if outcome is Outcome.KNOWN else f"Taught as {label}."

@@ -85,7 +85,7 @@ def show(request: PageRequest) -> web.Response:
         "overview.html",
         period=period,
         spans=SPANS,
-        state=read_status(request.site.trainer),
+        state=read_status(database, request.site.trainer),
         error_days=ERROR_WINDOW_DAYS,
         messages=sum(messages for *_, messages in rows),
         spam=by_verdict[Verdict.SPAM].total(),

@@ -3,8 +3,8 @@
 from aiohttp import web
 
 from nbmilter.mail.extract import extract_message
+from nbmilter.people.aliases import mailboxes_of
 from nbmilter.quarantine.digests.links import LINK_PATH
-from nbmilter.quarantine.digests.readers import mailboxes_of
 from nbmilter.store.held import HeldFilter, HeldOrder
 from nbmilter.web.held_mail import Deed, carry_out, open_message
 from nbmilter.web.paging import page_of

@@ -1,0 +1,48 @@
+"""Checks of the policy: who sees held mail, and whether the sender lists can work."""
+
+from collections.abc import Iterator
+
+from nbmilter.config.settings import Settings
+from nbmilter.filtering.signals.sender_lists import configured_rules
+from nbmilter.people.aliases import readers_of
+from nbmilter.records import Finding
+from nbmilter.store.sender_rules import SenderRuleStore
+from nbmilter.store.sql.opening import open_database
+from nbmilter.store.web.accounts import OperatorStore
+
+
+def check_held_mail_is_seen(settings: Settings) -> Iterator[Finding]:
+    topic = "held mail"
+    has_page = bool(settings.web.listen)
+    if has_page and not OperatorStore(open_database(settings)).names():
+        has_page = False
+        yield Finding("warn", "web", "the page is locked", "Run `nbmilter web password`.")
+    # What one recipient would reject is held for them when another would not.
+    if not (
+        settings.policy.holds_mail or (settings.policy.rejects_mail and settings.release_route)
+    ):
+        yield Finding("ok", topic, "nothing is held")
+    elif settings.digest.is_used or has_page:
+        yield Finding("ok", topic, "shown in digests" if settings.digest.is_used else "on the page")
+    else:
+        fix = "Set digest.operator, or turn the page on: web.listen and `nbmilter web password`."
+        yield Finding("warn", topic, "mail can be held, but nobody is shown it", fix)
+
+
+def check_digests(settings: Settings) -> Iterator[Finding]:
+    if settings.digest.has_mailboxes:
+        readers_of(settings.digest, ["nobody@example.invalid"])
+        if settings.web.listen and settings.web.url:
+            yield Finding("ok", "digests", f"they link to {settings.web.url}")
+        else:
+            text = "recipients have no link that they can reach to release their mail"
+            yield Finding("warn", "digests", text, "Set web.listen and web.url.")
+
+
+def check_sender_lists(settings: Settings) -> Iterator[Finding]:
+    rules = [*configured_rules(settings), *SenderRuleStore(open_database(settings)).all()]
+    needs_results = any(rule.allow and not rule.unauthenticated for rule in rules)
+    if needs_results and not settings.classifier.trusted_authserv_ids:
+        text = "allow entries cannot match, because no Authentication-Results header is trusted"
+        fix = "Name your mail host in classifier.trusted_authserv_ids."
+        yield Finding("warn", "sender lists", text, fix)

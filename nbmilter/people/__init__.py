@@ -1,0 +1,1 @@
+"""Which logins, addresses and aliases are one person."""
