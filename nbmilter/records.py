@@ -84,11 +84,14 @@ class EnvelopePath(Struct, frozen=True):
 
 
 class Envelope(Struct):
+    """How a message arrived. What a door was not told is empty."""
+
     sender: EnvelopePath
     recipients: list[EnvelopePath] = []
-    client: str = ""
+    client: str = ""  # Its IP address.
     queue_id: str = ""
-    authenticated: bool = False
+    helo: str = ""
+    login: str = ""  # Only the milter is told of one: XFORWARD cannot carry it.
 
 
 class SenderRule(Struct, frozen=True):

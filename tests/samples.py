@@ -3,7 +3,7 @@
 import re
 
 from nbmilter.cli.demo.mail import RECIPIENT, ham, spam
-from nbmilter.filtering.filter import GTUBE
+from nbmilter.filtering.signals.gtube import GTUBE
 from nbmilter.mail.wire import to_crlf
 
 __all__ = ["RECIPIENT", "ham", "spam"]

@@ -9,7 +9,9 @@ from nbmilter.bayes.index import IndexReader, index_path
 from nbmilter.bayes.model import model_for
 from nbmilter.config.settings import Settings
 from nbmilter.filtering.policy import MessageDecision, Policy
+from nbmilter.filtering.signals.gtube import Gtube
 from nbmilter.filtering.signals.sender_lists import SenderLists
+from nbmilter.filtering.signals.signal import Inspection, Signal
 from nbmilter.mail.extract import Extract, extract_message
 from nbmilter.mail.ids import new_id
 from nbmilter.mail.stamp import Stamp
@@ -17,7 +19,6 @@ from nbmilter.records import Action, Assessment, Clue, Envelope, EnvelopePath, V
 
 log = logging.getLogger(__name__)
 
-GTUBE = "XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
 NO_ENVELOPE = Envelope(EnvelopePath("", b"<>"))
 _NO_ASSESSMENT = Assessment(evidence=0.0, score=0.0, probability=0.5, ready=False)
 
@@ -54,6 +55,8 @@ class Filter:
         self.model = model_for(settings)
         self.index = IndexReader(index_path(settings.state_dir, self.model.fingerprint))
         self._senders = SenderLists(settings)
+        # The first that sets a recipient's score has the last word on it.
+        self._signals: list[Signal] = [Gtube(), self._senders]
         self._policy = Policy(settings)
 
     def look_again(self) -> None:
@@ -69,8 +72,9 @@ class Filter:
             table, lesson_counts = self.index.view()
             assessment = self.model.assess(table, self.model.tokens(extract), lesson_counts)
             raw = message if isinstance(message, bytes) else b""
-            listed = self._senders.decisions(raw, envelope.sender.address)
-            decision = self._policy.dispose(assessment, listed, GTUBE in extract.text, envelope)
+            inspection = Inspection(raw, extract, envelope)
+            signals = [said for it in self._signals if (said := it.examine(inspection))]
+            decision = self._policy.decide(assessment, signals, envelope)
         except (KeyboardInterrupt, SystemExit):
             raise
         except BaseException:  # A panic in the MIME parser is not an Exception.

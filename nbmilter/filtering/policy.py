@@ -6,12 +6,10 @@ from msgspec.structs import replace
 from nbmilter.bayes.model import UNSURE_AT
 from nbmilter.config.policy import Thresholds
 from nbmilter.config.settings import Settings
+from nbmilter.filtering.signals.signal import ANYONE, AdjustmentFor, Effect
 from nbmilter.mail.addresses import scopes_of, split_address
 from nbmilter.records import Action, Assessment, Envelope, EnvelopePath, Verdict
 
-# As in SpamAssassin, so that rules which read only the score still do the right thing.
-LISTED_SCORE = 100.0
-GTUBE_SCORE = 1000.0
 # People must be able to report spam, and to complain that their own mail was blocked (RFC 2142).
 _ALWAYS_DELIVERED = ("postmaster", "abuse")
 _SQUEEZED_POINTS = 2.5
@@ -47,21 +45,19 @@ class Policy:
             RecipientDecision(Verdict.ERROR, Action.FORWARD, 0.0, self._site.tag_at)
         )
 
-    def dispose(
-        self, assessment: Assessment, listed: dict[str, bool], is_gtube: bool, envelope: Envelope
+    def decide(
+        self, assessment: Assessment, signals: list[AdjustmentFor], envelope: Envelope
     ) -> MessageDecision:
-        """`listed` says, by scope, whether the sender is allowed or blocked there."""
-        if not envelope.recipients or (not listed and len(self._thresholds) == 1):
-            decision = _rule(assessment, self._site, listed.get(""), is_gtube)
+        if not envelope.recipients or (not signals and len(self._thresholds) == 1):
+            decision = _decide(assessment, self._site, signals, ANYONE)
             if decision.action is Action.FORWARD or not envelope.recipients:
                 return MessageDecision(decision)
         decisions = []
         for recipient in envelope.recipients:
             scopes = scopes_of(recipient.address)
             thresholds = next(self._thresholds[s] for s in scopes if s in self._thresholds)
-            allowed = next((listed[scope] for scope in scopes if scope in listed), None)
-            decision = _rule(assessment, thresholds, allowed, is_gtube)
-            if envelope.authenticated or self._is_exempt(recipient.address):
+            decision = _decide(assessment, thresholds, signals, recipient.address)
+            if envelope.login or self._is_exempt(recipient.address):
                 decision = forwarding(decision)
             decisions.append(decision)
         return self._combine(decisions, envelope.recipients)
@@ -103,16 +99,14 @@ def _mildest(decisions: list[RecipientDecision]) -> RecipientDecision:
     return min(decisions, key=lambda it: (_MILDNESS.index(it.verdict), it.score - it.required))
 
 
-def _rule(
-    assessment: Assessment, thresholds: Thresholds, allowed: bool | None, is_gtube: bool
+def _decide(
+    assessment: Assessment, thresholds: Thresholds, signals: list[AdjustmentFor], recipient: str
 ) -> RecipientDecision:
     score, line, reason = assessment.score, thresholds.tag_at, ""
-    if is_gtube:
-        score, reason = GTUBE_SCORE, "gtube"
-    elif allowed:
-        return RecipientDecision(Verdict.HAM, Action.FORWARD, -LISTED_SCORE, line, "allowed")
-    elif allowed is False:
-        score, reason = max(LISTED_SCORE, line), "blocked"
+    if said := next(filter(None, (signal(recipient) for signal in signals)), None):
+        if said.effect is Effect.PASS:
+            return RecipientDecision(Verdict.HAM, Action.FORWARD, said.points, line, said.reason)
+        score, reason = max(said.points, line), said.reason
     elif not assessment.ready:
         # Sieve's spamtest reads the score alone, so an unearned one must stay short of the line.
         return RecipientDecision(Verdict.UNTRAINED, Action.FORWARD, _short_of(line, score), line)

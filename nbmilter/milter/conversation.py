@@ -15,6 +15,7 @@ from nbmilter.text import printable
 
 _HEADER, _MACROS = b"LD"
 _SPAM_FIELD = re.compile(rb"\n(%b)" % SPAM_HEADER_NAME.pattern, re.IGNORECASE)
+_MACRO_NAMES = (b"i", b"{auth_authen}", b"{client_addr}")
 _NO_SENDER = envelope_path(b"<>")
 
 
@@ -36,6 +37,7 @@ class Conversation:
         self._limit = max_message_bytes
         self._answered = frozenset(packets.NO_REPLY_FLAGS)
         self._unread = b""
+        self._helo = ""
         self._macros: dict[bytes, bytes] = {}
         self._forget_message()
 
@@ -78,7 +80,7 @@ class Conversation:
         return answers, arrival
 
     def _note_macros(self, macros: dict[bytes, bytes]) -> None:
-        for name in (b"i", b"{auth_authen}", b"{client_addr}"):
+        for name in _MACRO_NAMES:
             if value := macros.get(name):
                 self._macros[name] = value
 
@@ -96,6 +98,9 @@ class Conversation:
         elif code in b"AKQ":
             self._forget_message()
             self._macros, self.has_quit = {}, code == b"Q"
+            self._helo = self._helo if code == b"A" else ""
+        elif code == b"H":
+            self._helo = _text(payload.removesuffix(b"\0"))
         elif code == b"O":
             flags, answer = packets.negotiate(payload)
             self._answered = frozenset(
@@ -115,9 +120,10 @@ class Conversation:
     def _end_message(self, last_chunk: bytes) -> Arrival:
         self._add_body(last_chunk)
         envelope, macros, fields = self._envelope, self._macros, self._fields
-        envelope.queue_id = printable(macros.get(b"i", b"").decode(errors="replace"))
-        envelope.client = printable(macros.get(b"{client_addr}", b"").decode(errors="replace"))
-        envelope.authenticated = b"{auth_authen}" in macros
+        envelope.queue_id, envelope.login, envelope.client = (
+            _text(macros.get(name, b"")) for name in _MACRO_NAMES
+        )
+        envelope.helo = self._helo
         # Where the space after the colon is not sent to us, it is implied.
         block = b"\n".join([b"", *fields, b""]).replace(b"\0", b":" if self.header_space else b": ")
         forged = _SPAM_FIELD.findall(block)
@@ -136,3 +142,7 @@ class Conversation:
         self._body: list[bytes] = []
         self._size = 0
         self.in_transaction = False
+
+
+def _text(value: bytes) -> str:
+    return printable(value.decode(errors="replace"))

@@ -17,8 +17,8 @@ SMFIF_CHGHDRS = 0x10
 SMFIF_SETSYMLIST = 0x100
 _NEEDED_ACTIONS = SMFIF_ADDHDRS | SMFIF_DELRCPT | SMFIF_CHGHDRS
 
-# Connect, HELO, end of headers, unknown commands and DATA tell us nothing.
-_SKIPPED_EVENTS = 0x1 | 0x2 | 0x40 | 0x100 | 0x200
+# Connect, end of headers, unknown commands and DATA tell us nothing.
+_SKIPPED_EVENTS = 0x1 | 0x40 | 0x100 | 0x200
 SMFIP_HDR_LEADSPC = 0x100000
 NO_REPLY_FLAGS = {
     b"C": 0x1000,

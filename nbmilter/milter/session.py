@@ -96,7 +96,7 @@ class MilterSession(asyncio.Protocol):
             REFUSALS.labels("spam_headers").inc()
             log.warning("%s: refused: too many X-Spam headers", arrival.envelope.queue_id)
             return packets.smtp_reply(b"552 5.3.4 More than %d X-Spam headers" % _MOST_SPAM_HEADERS)
-        if arrival.envelope.authenticated and not self._settings.score_authenticated:
+        if arrival.envelope.login and not self._settings.score_authenticated:
             UNSCORED.inc()
             return self._strip(arrival) + packets.CONTINUE
         in_flight = None

@@ -186,7 +186,9 @@ class SmtpSession(Connection):
             reply = next_hop_failed(error)
         if reply.startswith(b"2"):
             client = self._attribute(b"ADDR").removeprefix("IPv6:") or self._host
-            self._envelope = Envelope(sender, [], client, self._attribute(b"IDENT"))
+            # Behind Postfix, the name that we were greeted with is its own.
+            helo = printable(self.session.host_name) if self._peer else self._attribute(b"HELO")
+            self._envelope = Envelope(sender, [], client, self._attribute(b"IDENT"), helo)
         else:
             self.in_transaction = False
         return reply

@@ -18,7 +18,7 @@ from nbmilter.mail.ids import new_id
 from nbmilter.quarantine.digests.links import make_token
 from nbmilter.records import Envelope, Label, Verdict, Vote, VoteRank
 from nbmilter.store.held import Held, HeldStore
-from nbmilter.store.history import HistoryEntry, HistoryStore
+from nbmilter.store.history import HistoryEntry, HistoryStore, KeptExtract
 from nbmilter.store.marks import read_mark
 from nbmilter.store.sql.database import batches
 from nbmilter.store.sql.opening import open_database
@@ -67,7 +67,7 @@ def fill_history(database, count):
         entries.append(HistoryEntry(id, at, *names, *outcome, "", id[-10:].upper(), "250 2.0.0 Ok"))
         if len(entries) == 10_000:
             with database.transaction():
-                store.add(entries, [(id, b"", packed)])
+                store.add(entries, [KeptExtract(id, b"", packed)])
                 store.count(entries)
             entries.clear()
     return database.value("SELECT MAX(id) FROM history_extracts")

@@ -15,9 +15,9 @@ def envelope(*recipients, sender="bounce@list.example", **fields):
     return Envelope(paths[0], paths[1:], **fields)
 
 
-def dispose(score, *recipients, ready=True, settings=None, **policy):
+def decide(score, *recipients, ready=True, settings=None, **policy):
     rules = Policy(settings_from({"policy": policy, **(settings or {})}))
-    decision = rules.dispose(Assessment(0, score, 0.5, ready), {}, False, envelope(*recipients))
+    decision = rules.decide(Assessment(0, score, 0.5, ready), [], envelope(*recipients))
     return decision.stamped, [path.address for path in decision.held]
 
 
@@ -32,35 +32,35 @@ def dispose(score, *recipients, ready=True, settings=None, **policy):
     ],
 )
 def test_the_score_decides(score, verdict, action):
-    ruling, _ = dispose(score, "a@x", quarantine_at=10, reject_at=20)
+    decision, _ = decide(score, "a@x", quarantine_at=10, reject_at=20)
 
-    assert (ruling.verdict, ruling.action) == (verdict, action)
+    assert (decision.verdict, decision.action) == (verdict, action)
 
 
 def test_by_default_spam_is_only_tagged():
-    assert dispose(999, "a@x")[0].action is Action.FORWARD
+    assert decide(999, "a@x")[0].action is Action.FORWARD
 
 
 def test_an_untrained_model_flags_nothing_even_by_its_score():
-    ruling, held = dispose(50, "a@x", ready=False, quarantine_at=5)
+    decision, held = decide(50, "a@x", ready=False, quarantine_at=5)
 
-    assert (ruling.verdict, ruling.action, held) == (Verdict.UNTRAINED, Action.FORWARD, [])
-    assert ruling.score < 5
+    assert (decision.verdict, decision.action, held) == (Verdict.UNTRAINED, Action.FORWARD, [])
+    assert decision.score < 5
 
 
 def test_a_recipients_thresholds_build_on_their_domains():
     thresholds = {"X.example": {"quarantine_at": 6}, "ann@x.example": {"tag_at": 1}}
 
-    assert dispose(2, "Ann+shop@x.example", thresholds=thresholds)[0].verdict is Verdict.SPAM
-    assert dispose(7, "ann@x.example", "b@y", thresholds=thresholds)[1] == ["ann@x.example"]
+    assert decide(2, "Ann+shop@x.example", thresholds=thresholds)[0].verdict is Verdict.SPAM
+    assert decide(7, "ann@x.example", "b@y", thresholds=thresholds)[1] == ["ann@x.example"]
 
 
 def test_nobody_loses_a_message_through_anothers_rule():
     thresholds = {"r@x": {"reject_at": 5}, "q@x": {"quarantine_at": 5}, "lax@x": {"tag_at": 50}}
 
     def outcome(*recipients, **more):
-        ruling, held = dispose(9, *recipients, thresholds=thresholds, **more)
-        return ruling.verdict, ruling.action, held
+        decision, held = decide(9, *recipients, thresholds=thresholds, **more)
+        return decision.verdict, decision.action, held
 
     assert outcome("r@x") == ("spam", "reject", [])
     assert outcome("r@x", "q@x") == ("spam", "quarantine", ["r@x", "q@x"])
@@ -75,9 +75,9 @@ def test_nobody_loses_a_message_through_anothers_rule():
     [("a@x", "reject"), (" a@x(b)", "reject"), ("a", "reject"), ("a@y", "forward")],
 )
 def test_only_mail_for_another_domain_is_outgoing(recipient, action):
-    ruling, _ = dispose(9, recipient, reject_at=5, settings={"local_domains": ["x"]})
+    decision, _ = decide(9, recipient, reject_at=5, settings={"local_domains": ["x"]})
 
-    assert ruling.action == action
+    assert decision.action == action
 
 
 @pytest.fixture
@@ -149,9 +149,9 @@ def test_an_entry_matches_its_domain_as_mail_spells_it(judge, domain, reason):
 
 
 def test_gtube_is_spam_before_any_training_and_despite_any_list(judge):
-    ruling = judge(gtube(), allow=[{"sender": "example.net", "unauthenticated": True}])
+    decision = judge(gtube(), allow=[{"sender": "example.net", "unauthenticated": True}])
 
-    assert (ruling.verdict, ruling.reason) == (Verdict.SPAM, "gtube")
+    assert (decision.verdict, decision.reason) == (Verdict.SPAM, "gtube")
 
 
 def test_a_failure_to_score_forwards_the_message(judge, monkeypatch):
@@ -162,6 +162,6 @@ def test_a_failure_to_score_forwards_the_message(judge, monkeypatch):
         raise Panic
 
     monkeypatch.setattr("nbmilter.filtering.filter.extract_message", panic)
-    ruling = judge(gtube(), reject_at=5)
+    decision = judge(gtube(), reject_at=5)
 
-    assert (ruling.verdict, ruling.action) == (Verdict.ERROR, Action.FORWARD)
+    assert (decision.verdict, decision.action) == (Verdict.ERROR, Action.FORWARD)

@@ -49,8 +49,16 @@ def test_a_stray_carriage_return_does_not_end_the_headers():
 def test_a_login_does_not_carry_over_to_the_next_message():
     conversation = Conversation(10_000)
 
-    assert conversation.feed(wire(RAW, login="alice"))[1].envelope.authenticated
-    assert not conversation.feed(wire(RAW))[1].envelope.authenticated
+    assert conversation.feed(wire(RAW, login="alice"))[1].envelope.login == "alice"
+    assert conversation.feed(wire(RAW))[1].envelope.login == ""
+
+
+def test_the_helo_name_holds_until_the_next_client():
+    conversation, end = Conversation(10_000), packet(b"E")
+    conversation.feed(offer() + packet(b"H", b"client.example.net\0"))
+
+    assert conversation.feed(packet(b"A") + end)[1].envelope.helo == "client.example.net"
+    assert conversation.feed(packet(b"K") + end)[1].envelope.helo == ""
 
 
 def test_a_message_that_we_have_only_part_of_is_marked():

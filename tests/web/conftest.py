@@ -20,7 +20,7 @@ class Page:
         self.database = open_database(settings)
         self.trainer = Trainer(settings, self.database)
         self.accounts = accounts.Accounts(self.database)
-        self.server = PageServer(settings, self.trainer, deliverer(settings))
+        self.server = PageServer(settings, self.database, deliverer(settings))
 
     def visitor(self, **headers):
         return Visitor(self.server.port, **headers)

@@ -20,7 +20,7 @@ from nbmilter.mail.identity import message_identity
 from nbmilter.mail.ids import new_id
 from nbmilter.quarantine.digests.sending import Round
 from nbmilter.records import Label, SenderRule, Vote, VoteRank
-from nbmilter.store.history import HistoryEntry, HistoryStore
+from nbmilter.store.history import HistoryEntry, HistoryStore, KeptExtract
 from nbmilter.store.sender_rules import SenderRuleStore
 from nbmilter.store.sql.opening import open_database
 from nbmilter.web.accounts import Accounts
@@ -59,7 +59,7 @@ def invent_a_week(settings, trainer):
         captions = (sender, to, it.extract.sender, it.extract.subject)
         outcome = (it.verdict, it.action, it.score, "", f"4F{number:X}C", "250 2.0.0 Ok")
         entries.append(HistoryEntry(id, at, *captions, *outcome))
-        extracts.append((id, message_identity(message), pack(it.extract)))
+        extracts.append(KeptExtract(id, message_identity(message), pack(it.extract)))
         if random.random() < 0.05:
             vote = Vote(label, to, "imap", VoteRank.CORRECTION, at)
             teachings.append((lesson_content_of(message, it.verdict), vote))
@@ -132,7 +132,7 @@ def main(folder, scratch):
         "bad-link": link[:-1],
         "audit": "/audit",
     }
-    server = PageServer(settings, trainer, keep)
+    server = PageServer(settings, database, keep)
     with chromium() as browser:
         photograph(browser, folder, f"http://127.0.0.1:{server.port}", paths, digests[0])
     server.stop()

@@ -8,7 +8,7 @@ from nbmilter.learning.content import lesson_content_of
 from nbmilter.mail.ids import new_id
 from nbmilter.records import Label, SenderRule, Verdict, Vote, VoteRank
 from nbmilter.store.audit import ERASED, AuditLog, erase_person
-from nbmilter.store.history import HistoryEntry, HistoryStore
+from nbmilter.store.history import HistoryEntry, HistoryStore, KeptExtract
 from nbmilter.store.imap_state import AccountState, MailboxStore
 from nbmilter.store.ledger.queries import VoteFilter
 from nbmilter.store.sender_rules import SenderRuleStore
@@ -21,7 +21,7 @@ def record(page, subject="A note", verdict="ham", action="forward", score=-3.0, 
     names = (samples.SENDER, f"{ALICE}\n{BOB}", samples.SENDER, subject)
     entry = HistoryEntry(id or new_id(at), at, *names, verdict, action, score, "", "Q1", "250 Ok")
     store = HistoryStore(page.database)
-    store.add([entry], [(entry.id, content.identity, content.packed)])
+    store.add([entry], [KeptExtract(entry.id, content.identity, content.packed)])
     store.count([entry])
     return entry.id
 

@@ -10,12 +10,16 @@ import msgspec
 from nbmilter.config.policy import address_or_domain
 from nbmilter.config.settings import Settings
 from nbmilter.files import replace_file
-from nbmilter.mail.addresses import header_addresses, mailbox_of, with_ascii_domain
+from nbmilter.filtering.signals.signal import Adjustment, AdjustmentFor, Effect, Inspection
+from nbmilter.mail.addresses import header_addresses, mailbox_of, scopes_of, with_ascii_domain
 from nbmilter.mail.authentication import is_authenticated
 from nbmilter.mail.wire import raw_values
 from nbmilter.records import SenderRule
 from nbmilter.store.sender_rules import SenderRuleStore
 
+# SpamAssassin's scores, so that rules which read only the score still do the right thing.
+_ALLOWED = Adjustment("allowed", Effect.PASS, -100.0)
+_BLOCKED = Adjustment("blocked", Effect.FLAG, 100.0)
 _SNAPSHOT_NAME = "senders.json"
 _LOOK_AGAIN_SECONDS = 0.25
 _MOST_DOMAIN_LABELS = 10
@@ -67,6 +71,8 @@ def configured_rules(settings: Settings) -> list[SenderRule]:
 
 
 class SenderLists:
+    """Passes or flags mail by the entry that is closest to its sender and its recipient."""
+
     def __init__(self, settings: Settings) -> None:
         self._path = settings.state_dir / _SNAPSHOT_NAME
         self._configured = configured_rules(settings)
@@ -78,8 +84,13 @@ class SenderLists:
     def look_again(self) -> None:
         self._look_again_at = 0.0
 
-    def decisions(self, message: bytes, envelope_sender: str) -> dict[str, bool]:
-        """Return, by scope, whether the closest entry for this sender allows or blocks."""
+    def examine(self, inspection: Inspection) -> AdjustmentFor | None:
+        listed = self._by_scope(inspection.raw, inspection.envelope.sender.address)
+        if not listed:
+            return None
+        return lambda to: next((listed[it] for it in scopes_of(to) if it in listed), None)
+
+    def _by_scope(self, message: bytes, envelope_sender: str) -> dict[str, Adjustment]:
         by_sender = self._current()
         if not by_sender:
             return {}
@@ -94,7 +105,7 @@ class SenderLists:
             for rule in by_sender.get(name, ())
             if not rule.allow or (address == sole_author and self._vouches(rule, address, message))
         ]
-        return {scope: allow for _, allow, scope in sorted(matches)}
+        return {scope: _ALLOWED if allow else _BLOCKED for _, allow, scope in sorted(matches)}
 
     def _vouches(self, rule: SenderRule, author: str, message: bytes) -> bool:
         domain = author.rpartition("@")[2]
