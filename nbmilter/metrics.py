@@ -43,5 +43,6 @@ DATABASE_UP = _state("database_up", "1 if the database answered within the last 
 
 IMAP_LESSONS = Counter("nbmilter_imap_lessons", "Votes taken from mailboxes.", ["label", "source"])
 IMAP_ERRORS = Counter("nbmilter_imap_errors", "Accounts that could not be read.", ["kind"])
+IMAP_SKIPPED = Counter("nbmilter_imap_skipped", "Reports that taught nothing.", ["cause"])
 IMAP_LAG = _state("imap_lag_seconds", "Time since the least recently read account was read.")
 DIGESTS = Counter("nbmilter_digests", "Digests sent or failed.", ["result"])

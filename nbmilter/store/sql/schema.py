@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-SCHEMA_VERSION = 1
+SCHEMA_VERSION = 2
 _MIGRATIONS = Path(__file__).parents[1] / "migrations"
 
 
