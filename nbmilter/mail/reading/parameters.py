@@ -7,7 +7,7 @@ MAX_PARAMETERS = 40
 
 # Some senders part parameters with a space alone, and some leave spaces in an unquoted name.
 _PARAMETER = re.compile(
-    rb"""(?x) [;\s] ([\w.-]{1,40}+) (?:\*(\d{1,3}+))?+ (\*)?+ \s*+ = \s*+
+    rb"""(?x) [;\s] ([\w.-]{1,40}+) (?:\*(\d{1,3}+))? (\*)? \s*+ = \s*+
     (?: " ((?>[^"\\]++|\\.)*+) "? | ((?>[^;\s]++|[ \t]++(?![\w.*-]{1,40}+=|\())*+) )"""
 )
 _FOLD = re.compile(rb"\r?\n")
