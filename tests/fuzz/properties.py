@@ -27,7 +27,7 @@ def smtp_arguments(data):
         assert path.wire in data
         assert path.address.isprintable()
         assert not set(b"\r\n\0") & set(data)
-        assert declared_size(path) >= 0
+        assert declared_size(parse_path(b"TO", b"TO:%b size=17" % path.wire)) == 17
     assert not set(b"\r\n\0 ") & set(b"".join((parse_attributes(data) or {}).values()))
     with suppress(PeerError):
         reply = take_reply(bytearray(data))
