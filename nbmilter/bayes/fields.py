@@ -18,7 +18,7 @@ _SHAPE = bytes.maketrans(
     b"123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ",
     b"0" * 9 + b"a" * 26 + b"A" * 26,
 )
-# UTF-8 never has this byte, so it can part two texts that are shaped in one go.
+# UTF-8 never has this byte, so it can separate the header from the text in one array.
 _DIVIDER = b"\xff"
 _OUTLINE = _SHAPE[:128] + b"x" * 127 + _DIVIDER
 _BYTE = np.dtype(np.uint8)
@@ -90,7 +90,7 @@ def shapes_of(extract: Extract) -> list[bytes]:
         f"{extract.sender[:MAX_VALUE_CHARS]}\n{extract.recipients[:MAX_RECIPIENTS_CHARS]}\n"
         f"{extract.subject[:MAX_VALUE_CHARS]}\n"
     )
-    # The first byte has none before it to differ from, so it is dropped.
+    # A byte is kept if it differs from the one before it, so a space goes before the first.
     both = b" %b%b%b" % (header.encode(), _DIVIDER, extract.text[:TEXT_SHAPE_CHARS].encode())
     kinds = np.frombuffer(both.translate(_OUTLINE), _BYTE)
     later = kinds[1:]

@@ -8,7 +8,7 @@ Value = TypeVar("Value")
 
 
 class Memo(dict[Key, Value]):
-    """Unlike `lru_cache`, it can be given to `str.translate`, and a hit does no bookkeeping."""
+    """A cache that, unlike `lru_cache`, suits `str.translate` and does no bookkeeping on a hit."""
 
     def __init__(self, function: Callable[[Key], Value], entries: int, longest_key: int = 0):
         self._function = function

@@ -40,7 +40,7 @@ def chunks(text: str, limit: int = -1) -> list[bytes]:
 
 
 def words_of(chunk: bytes) -> list[str]:
-    """Finish the job on one chunk."""
+    """Split a chunk at the spaces and punctuation outside ASCII, and normalise its letters."""
     text = chunk.decode()[:_LONGEST_CHUNK]
     if text.isascii():
         return [text]

@@ -37,7 +37,7 @@ def number_of(name: str) -> bytes:
 
 
 class Vocabulary:
-    """Safe to use from several threads."""
+    """Stems and numbers the words of some languages. Safe to use from several threads."""
 
     def __init__(self, languages: Sequence[str]) -> None:
         self._languages = tuple(languages)
@@ -81,7 +81,7 @@ class Vocabulary:
         return self._shortest_stem(plain)
 
     def _shortest_stem(self, word: str) -> str:
-        """A word's language is not known, but another language's stemmer seldom cuts as much."""
+        """Take the shortest stem: the stemmer of the word's own language usually cuts most."""
         shortest = word
         with self._stemming:
             for stemmer in self._stemmers:

@@ -17,7 +17,10 @@ SHORTEST_LETTER_CHARS = 100
 
 
 class Extract(msgspec.Struct, omit_defaults=True):
-    """Stored for ever, so every field has a default and none may change its meaning."""
+    """What is read of a message.
+
+    Lessons store it for ever, so every field has a default and none may change its meaning.
+    """
 
     subject: str = ""
     sender: str = ""

@@ -22,11 +22,15 @@ _WORD = re.compile(r"((?:[^\W_]|[$%\u00ad\u0300-\u036f\u200b-\u200d])+)")
 
 
 class MarkedText(NamedTuple):
+    """A stretch of text, marked if it is a clue."""
+
     text: str
     share: float = 0  # The points that it adds to the score.
 
 
 class Reading(NamedTuple):
+    """What a page shows of one message."""
+
     extract: Extract
     subject: list[MarkedText]
     text: list[MarkedText]
@@ -36,7 +40,7 @@ class Reading(NamedTuple):
 
 
 def read(extract: Extract, filter: Filter | None) -> Reading:
-    """Without a filter there are no clues, which would tell a recipient about others' mail."""
+    """Pass no filter for a recipient's page: clues would reveal what others' mail has taught."""
     is_cut = len(extract.text) >= MAX_TEXT_CHARS
     if filter is None:
         return Reading(extract, _unmarked(extract.subject), _unmarked(extract.text), is_cut)

@@ -30,6 +30,8 @@ NumberedRow = tuple[int, list[str]]
 
 
 class LabelledText(Struct, frozen=True):
+    """One row of a CSV file, as a lesson."""
+
     source: str
     label: Label
     text: str
