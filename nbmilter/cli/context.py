@@ -2,7 +2,6 @@
 
 import getpass
 import os
-import time
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,6 +10,7 @@ if TYPE_CHECKING:
     from nbmilter.config.settings import Settings
     from nbmilter.filtering.filter import Filter
     from nbmilter.learning.trainer import Trainer
+    from nbmilter.operations.actor import Actor
     from nbmilter.records import Label, Vote
     from nbmilter.store.sql.database import Database
 
@@ -68,19 +68,18 @@ class Context:
         return len(os.sched_getaffinity(0))
 
     @cached_property
-    def operator(self) -> str:
-        try:
-            return os.environ.get("SUDO_USER") or getpass.getuser()
-        except (KeyError, OSError):  # A container's user may have no name.
-            return f"uid{os.getuid()}"
-
-    def record(self, action: str, target: str = "", detail: str = "") -> None:
-        """Note in the audit log what the operator did."""
+    def actor(self) -> "Actor":
+        from nbmilter.operations.actor import Actor
         from nbmilter.store.audit import COMMAND_LINE, AuditLog
 
-        AuditLog(self.database).record(self.operator, COMMAND_LINE, action, target, detail)
+        try:
+            name = os.environ.get("SUDO_USER") or getpass.getuser()
+        except (KeyError, OSError):  # A container's user may have no name.
+            name = f"uid{os.getuid()}"
+        return Actor(AuditLog(self.database), name, COMMAND_LINE)
+
+    def record(self, action: str, target: str = "", detail: str = "") -> None:
+        self.actor.record(action, target, detail)
 
     def vote(self, label: "Label", source: str, user: str | None = None) -> "Vote":
-        from nbmilter.records import Vote, VoteRank
-
-        return Vote(label, user or self.operator, source, VoteRank.OPERATOR, time.time())
+        return self.actor._replace(name=user or self.actor.name).vote(label, source)

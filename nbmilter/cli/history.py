@@ -61,13 +61,10 @@ def _row(it: HistoryEntry) -> tuple[str, ...]:
 
 
 def _teach(context: Context, ids: tuple[str, ...], label: Label) -> None:
-    from nbmilter.operations.history import teach_from_history
+    from nbmilter.operations.lessons import teach
 
     if not ids:
         raise click.UsageError("--learn needs the ids of the messages")
     for id in ids:
-        outcome = teach_from_history(
-            HistoryStore(context.database), context.trainer, id, context.vote(label, "history")
-        )
-        context.record("teach", id, label)
+        outcome = teach(context.actor, HistoryStore(context.database), context.trainer, id, label)
         write_line(f"{id}: {outcome} as {label}")

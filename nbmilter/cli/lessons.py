@@ -18,6 +18,7 @@ from nbmilter.cli.output import (
 )
 from nbmilter.mail.files.mailboxes import read_messages
 from nbmilter.mail.identity import message_identity
+from nbmilter.operations import lessons as operations
 from nbmilter.records import Label
 from nbmilter.store.ledger.queries import LessonQueries, ListedVote, VoteFilter
 from nbmilter.text import counted
@@ -61,9 +62,7 @@ def undo(context: Context, /, dry_run: bool, as_json: bool, **choice: Any) -> No
         if not as_json:
             write_line(f"Would undo {counted(len(votes), 'vote')}.")
         return
-    undone = context.trainer.undo(chosen)
-    which = " ".join(f"{name}={value}" for name, value in choice.items() if value is not None)
-    context.record("undo", counted(undone, "vote"), which)
+    undone = operations.undo(context.actor, context.trainer, chosen)
     if as_json:
         write_json({"undone": undone})
     else:
@@ -77,8 +76,7 @@ def undo(context: Context, /, dry_run: bool, as_json: bool, **choice: Any) -> No
 def forget(context: Context, paths: tuple[str, ...], as_json: bool) -> None:
     """Take back every vote on these messages."""
     identities = list({message_identity(message) for _, message in read_messages(paths)})
-    forgotten = context.trainer.forget(identities)
-    context.record("forget", counted(forgotten, "lesson"))
+    forgotten = operations.forget(context.actor, context.trainer, identities)
     unknown = len(identities) - forgotten
     if as_json:
         write_json({"forgotten": forgotten, "unknown": unknown})

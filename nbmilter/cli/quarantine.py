@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import click
 from msgspec.structs import asdict, replace
@@ -21,13 +20,12 @@ from nbmilter.cli.output import (
 )
 from nbmilter.errors import DeliveryError, InputError
 from nbmilter.mail.addresses import mailbox_of
-from nbmilter.records import Label, Vote
-from nbmilter.store.audit import listed
+from nbmilter.mail.extract import extract_message
+from nbmilter.mail.wire import header_length
+from nbmilter.operations import held_mail
+from nbmilter.quarantine.release import Quarantine
 from nbmilter.store.held import Held, HeldFilter, HeldStore
 from nbmilter.text import printable
-
-if TYPE_CHECKING:
-    from nbmilter.quarantine.release import Quarantine
 
 _ids_argument = click.argument("ids", nargs=-1, required=True, metavar="ID...")
 _recipient_option = click.option("--recipient", help="Only this recipient's copies.")
@@ -81,12 +79,10 @@ def list_(
 @click.pass_obj
 def show(context: Context, id: str, raw: bool, as_json: bool) -> None:
     """Show a held message: its envelope, its headers and its readable text."""
-    from nbmilter.mail.extract import extract_message
-    from nbmilter.mail.wire import header_length
 
-    held_mail = _open(context)
-    held, message = held_mail.get(id), held_mail.message(id)
-    context.record("download" if raw else "view", held.id)
+    store = _open(context)
+    held = store.get(id)
+    message = held_mail.read(context.actor, store, held, download=raw)
     if raw:
         sys.stdout.buffer.write(message)
         return
@@ -110,10 +106,8 @@ def show(context: Context, id: str, raw: bool, as_json: bool) -> None:
 @click.pass_obj
 def release(context: Context, ids: tuple[str, ...], recipient: str | None, no_learn: bool) -> None:
     """Deliver held mail, and teach it as ham."""
-    held_mail = _open(context)
-    vote = None if no_learn else context.vote(Label.HAM, "release")
-    mailboxes = _mailboxes(recipient)
-    _for_each(ids, lambda id: _release(context, held_mail.get(id, mailboxes), vote))
+    store, mailboxes = _open(context), _mailboxes(recipient)
+    _for_each(ids, lambda id: _release(context, store.get(id, mailboxes), teach=not no_learn))
 
 
 @quarantine.command()
@@ -123,13 +117,10 @@ def release(context: Context, ids: tuple[str, ...], recipient: str | None, no_le
 @click.pass_obj
 def delete(context: Context, ids: tuple[str, ...], recipient: str | None, spam: bool) -> None:
     """Delete held mail for good."""
-    held_mail = _open(context)
-    vote = context.vote(Label.SPAM, "quarantine") if spam else None
+    store, mailboxes = _open(context), _mailboxes(recipient)
 
     def delete_one(id: str) -> None:
-        held = held_mail.get(id, _mailboxes(recipient))
-        held_mail.delete(held, vote)
-        context.record("confirm-spam" if spam else "delete", id, listed(held.recipients))
+        held_mail.delete(context.actor, store, store.get(id, mailboxes), as_spam=spam)
         write_line(f"{id}: deleted")
 
     _for_each(ids, delete_one)
@@ -141,9 +132,8 @@ def delete(context: Context, ids: tuple[str, ...], recipient: str | None, spam: 
 @click.pass_obj
 def rescore(context: Context, releasing: bool, as_json: bool) -> None:
     """Score held mail again, after an undo or a change of rules. It teaches nothing."""
-    held_mail = _open(context)
     passing = {}
-    for it in with_progress(held_mail.rescore(context.filter), "Scoring"):
+    for it in with_progress(_open(context).rescore(context.filter), "Scoring"):
         if as_json:
             scores = {"score": it.score, "held_score": it.held.score}
             write_json({**_described(it.held), **scores, "passes_for": it.passing})
@@ -154,11 +144,12 @@ def rescore(context: Context, releasing: bool, as_json: bool) -> None:
         if it.passing:
             passing[it.held.id] = replace(it.held, recipients=it.passing)
     if releasing:
-        _for_each(tuple(passing), lambda id: _release(context, passing[id], None, quiet=as_json))
+        _for_each(
+            tuple(passing), lambda id: _release(context, passing[id], teach=False, quiet=as_json)
+        )
 
 
-def _open(context: Context) -> "Quarantine":
-    from nbmilter.quarantine.release import Quarantine
+def _open(context: Context) -> Quarantine:
     from nbmilter.smtp.delivery import deliverer
 
     return Quarantine(
@@ -174,9 +165,11 @@ def _described(held: Held) -> dict[str, object]:
     return {**asdict(held), "received_at": iso_time(held.received_at)}
 
 
-def _release(context: Context, held: Held, vote: Vote | None, quiet: bool = False) -> None:
-    done = _open(context).release(held, vote)
-    context.record("release", held.id, listed(done.delivered))
+def _release(context: Context, held: Held, *, teach: bool, quiet: bool = False) -> None:
+    try:
+        done = held_mail.release(context.actor, _open(context), held, teach=teach)
+    except DeliveryError as error:
+        raise DeliveryError(f"{held.id}: still held: {error}") from None
     if not quiet:
         write_line(f"{held.id}: released to {', '.join(done.delivered)}")
     if done.refused:

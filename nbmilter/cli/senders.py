@@ -6,7 +6,8 @@ from msgspec.structs import asdict
 from nbmilter.cli.context import Context
 from nbmilter.cli.output import json_option, write_json, write_line, write_table
 from nbmilter.errors import InputError
-from nbmilter.filtering.signals.sender_lists import configured_rules, make_rule, refresh_snapshot
+from nbmilter.filtering.signals.sender_lists import configured_rules, make_rule
+from nbmilter.operations.senders import add_rule, remove_rule
 from nbmilter.records import SenderRule
 from nbmilter.store.sender_rules import SenderRuleStore
 
@@ -42,7 +43,7 @@ def list_(context: Context, as_json: bool) -> None:
 @click.pass_obj
 def allow(context: Context, sender: str, recipient: str | None, unauthenticated: bool) -> None:
     """Never treat mail from SENDER as spam, if DKIM or SPF vouches for it."""
-    _put(context, _rule(sender, recipient, True, unauthenticated))
+    _put(context, make_rule(sender, recipient, True, unauthenticated))
     if not (unauthenticated or context.settings.classifier.trusted_authserv_ids):
         write_line("It has no effect until classifier.trusted_authserv_ids names your mail host.")
 
@@ -53,7 +54,7 @@ def allow(context: Context, sender: str, recipient: str | None, unauthenticated:
 @click.pass_obj
 def block(context: Context, sender: str, recipient: str | None) -> None:
     """Always treat mail from SENDER as spam."""
-    _put(context, _rule(sender, recipient))
+    _put(context, make_rule(sender, recipient))
 
 
 @senders.command()
@@ -62,28 +63,14 @@ def block(context: Context, sender: str, recipient: str | None) -> None:
 @click.pass_obj
 def remove(context: Context, sender: str, recipient: str | None) -> None:
     """Remove an entry that was made by command or on the page."""
-    rule, store = _rule(sender, recipient), SenderRuleStore(context.database)
-    if not store.remove(rule.sender, rule.scope):
+    rule, store = make_rule(sender, recipient), SenderRuleStore(context.database)
+    if not remove_rule(context.actor, store, context.settings.state_dir, rule):
         raise InputError(f"there is no stored entry for {sender}; see `nbmilter senders list`")
-    refresh_snapshot(store, context.settings.state_dir)
-    context.record("unlist", rule.sender, f"for {rule.scope or 'everyone'}")
     write_line(f"Removed {rule.sender} for {rule.scope or 'everyone'}.")
 
 
-def _rule(
-    sender: str, recipient: str | None, allow: bool = False, unauthenticated: bool = False
-) -> SenderRule:
-    try:
-        return make_rule(sender, recipient, allow, unauthenticated)
-    except ValueError as error:
-        raise InputError(str(error)) from None
-
-
 def _put(context: Context, rule: SenderRule) -> None:
-    store = SenderRuleStore(context.database)
-    store.put(rule)
-    refresh_snapshot(store, context.settings.state_dir)
-    context.record(_kind(rule).split()[0], rule.sender, f"for {rule.scope or 'everyone'}")
+    add_rule(context.actor, SenderRuleStore(context.database), context.settings.state_dir, rule)
     write_line(f"Added: {_kind(rule)} {rule.sender} for {rule.scope or 'everyone'}.")
 
 

@@ -40,9 +40,13 @@ def erase(context: Context, address: str | None, user: str | None, as_json: bool
     if address and not _ADDRESS.fullmatch(address):
         raise click.BadParameter("expected name@domain, and nothing else", param_hint="--address")
     erased = erasure.erase(
-        context.settings, context.database, context.trainer, person, by_address=bool(address)
+        context.actor,
+        context.settings,
+        context.database,
+        context.trainer,
+        person,
+        by_address=bool(address),
     )
-    context.record("erase")
     if as_json:
         write_json(erased)
     else:

@@ -7,6 +7,7 @@ from nbmilter.filtering.signals.sender_lists import refresh_snapshot
 from nbmilter.learning.trainer import Trainer
 from nbmilter.mail.addresses import mailbox_of, mentioned_addresses
 from nbmilter.mail.extract import unpack
+from nbmilter.operations.actor import Actor
 from nbmilter.people.names import folded
 from nbmilter.store import audit, imap_state
 from nbmilter.store.held import HeldFilter, HeldStore
@@ -24,7 +25,13 @@ class Erased(Struct):
 
 
 def erase(
-    settings: Settings, database: Database, trainer: Trainer, person: str, *, by_address: bool
+    actor: Actor,
+    settings: Settings,
+    database: Database,
+    trainer: Trainer,
+    person: str,
+    *,
+    by_address: bool,
 ) -> Erased:
     """Erase a user's votes and mail; `by_address` also takes others' lessons on that mail."""
     mailbox = mailbox_of(person)
@@ -42,6 +49,7 @@ def erase(
     imap_state.erase_user(database, person)
     audit.erase_person(database, person)
     database.scrub()
+    actor.record("erase")
     return erased
 
 

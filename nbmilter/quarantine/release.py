@@ -70,9 +70,9 @@ class Quarantine:
         pieces = stamp_message(message, stamp.headers(self._settings.own_name))
         try:
             refused = self._deliver(Envelope(sender, claimed), pieces)
-        except DeliveryError as error:
+        except DeliveryError:
             self.store.unclaim(held.id, addresses)
-            raise DeliveryError(f"{held.id}: still held: {error}") from None
+            raise
         delivered = [address for address in addresses if address not in refused]
         self.store.remove(held.id, delivered)
         self.store.unclaim(held.id, list(refused))

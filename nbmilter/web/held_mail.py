@@ -1,4 +1,4 @@
-"""Releasing and deleting held mail, for an operator or a recipient, with a record of each."""
+"""Releasing and deleting held mail, for an operator or a recipient, and saying how it went."""
 
 import logging
 import time
@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from enum import StrEnum
 
 from nbmilter.errors import DeliveryError, InputError
-from nbmilter.records import Label
-from nbmilter.store.audit import listed
+from nbmilter.operations import held_mail
 from nbmilter.store.held import Held
 from nbmilter.text import counted
 from nbmilter.web.notices import MOST_NOTICES, Notice
@@ -34,16 +33,15 @@ _DONE = {
 
 
 def open_message(
-    request: PageRequest, action: str, mailboxes: Sequence[str] | None
+    request: PageRequest, mailboxes: Sequence[str] | None, download: bool = False
 ) -> tuple[Held, bytes]:
-    """Fetch the message in the path. It is not handed over until the record has been written."""
-    store = request.site.quarantine.store
-    held = store.get(request.http.match_info["id"], mailboxes)
-    content = store.content(held.id) if held else None
-    if held is None or content is None:
-        raise NotFoundError(GONE)
-    request.record(action, held.id)
-    return held, content[1]
+    """Fetch the message whose id is in the path."""
+    quarantine = request.site.quarantine
+    try:
+        held = quarantine.get(request.http.match_info["id"], mailboxes)
+        return held, held_mail.read(request.actor, quarantine, held, download=download)
+    except InputError:
+        raise NotFoundError(GONE) from None
 
 
 def carry_out(
@@ -61,9 +59,7 @@ def carry_out(
             problems.insert(0, f"Time ran out with {len(messages) - at} still held. Try again.")
             break
         try:
-            problem = (
-                _release(request, held) if deed is Deed.RELEASE else _delete(request, held, deed)
-            )
+            problem = _act(request, deed, held)
         except InputError:
             problem = "someone else is dealing with it, or just has."
         if problem:
@@ -77,28 +73,22 @@ def carry_out(
     return notices + [Notice("problem", problem) for problem in problems]
 
 
-def _release(request: PageRequest, held: Held) -> str | None:
+def _act(request: PageRequest, deed: Deed, held: Held) -> str | None:
+    """Return what went wrong, if anything did."""
+    actor, quarantine = request.actor, request.site.quarantine
+    if deed is not Deed.RELEASE:
+        held_mail.delete(actor, quarantine, held, as_spam=deed is Deed.SPAM)
+        return None
     try:
-        release = request.site.quarantine.release(held, request.vote(Label.HAM, "release"))
+        release = held_mail.release(actor, quarantine, held)
     except DeliveryError as error:
-        cause = str(error).removeprefix(f"{held.id}: still held: ")
+        cause = str(error)
     else:
-        if release.delivered:
-            request.record("release", held.id, listed(release.delivered))
         if not release.refused:
             return None
         cause = "; ".join(f"{to}: {reply}" for to, reply in release.refused.items())
     log.warning("%s: not released: %r", held.id, cause)
     # The server's words can name hosts, or the mailboxes behind an alias.
-    return (
-        f"still held: {cause}"
-        if request.operator
-        else "it could not be delivered, and is still held."
-    )
-
-
-def _delete(request: PageRequest, held: Held, deed: Deed) -> str | None:
-    vote = request.vote(Label.SPAM, "quarantine") if deed is Deed.SPAM else None
-    request.site.quarantine.delete(held, vote)
-    request.record("confirm-spam" if vote else "delete", held.id, listed(held.recipients))
-    return None
+    if actor.is_recipient:
+        return "it could not be delivered, and is still held."
+    return f"still held: {cause}"

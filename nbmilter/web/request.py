@@ -11,7 +11,7 @@ from urllib.parse import urlencode
 from aiohttp import web
 
 from nbmilter.errors import InputError
-from nbmilter.records import Label, Vote, VoteRank
+from nbmilter.operations.actor import Actor
 from nbmilter.store.web.secret import signing_key
 from nbmilter.text import printable
 from nbmilter.web.accounts import form_token
@@ -110,13 +110,11 @@ class PageRequest:
     def url(self, path: str, **query: object) -> str:
         return _with_query(self._prefix + path, query)
 
-    def record(self, action: str, target: str = "", detail: str = "") -> None:
-        self.site.audit.record(self._actor, self.client, action, target, detail)
-
-    def vote(self, label: Label, source: str) -> Vote:
-        if self.reader:
-            return Vote(label, self.reader, "digest", VoteRank.CORRECTION, time.time(), capped=True)
-        return Vote(label, self._actor, source, VoteRank.OPERATOR, time.time())
+    @property
+    def actor(self) -> Actor:
+        name = self.reader or self.operator
+        assert name, "only an admitted visitor acts"
+        return Actor(self.site.audit, name, self.client, is_recipient=bool(self.reader))
 
     def render(self, template: str, status: int = 200, **values: object) -> web.Response:
         # A page of trouble may have no database with which to check the cookie.
@@ -155,12 +153,6 @@ class PageRequest:
             httponly=True,
             samesite="Lax",  # Strict would log the operator out on the way from a digest.
         )
-
-    @property
-    def _actor(self) -> str:
-        actor = self.reader or self.operator
-        assert actor, "only an admitted visitor acts"
-        return actor
 
 
 class Access(Enum):

@@ -11,9 +11,11 @@ from nbmilter.errors import InputError
 from nbmilter.filtering import recorder
 from nbmilter.filtering.pipeline import Pipeline
 from nbmilter.metrics import HISTORY_DROPPED
+from nbmilter.operations.actor import Actor
 from nbmilter.operations.erasure import erase
 from nbmilter.quarantine.release import Quarantine
 from nbmilter.records import Label, VoteRank
+from nbmilter.store.audit import AuditLog
 from nbmilter.store.held import HeldFilter, HeldStore
 from nbmilter.store.history import HistoryStore
 from nbmilter.store.sql.schema import table_names
@@ -116,7 +118,14 @@ def test_erase_leaves_nothing_of_a_person_and_all_of_the_others(
         (message(), envelope("not-zelda@private.example")),
     )
 
-    erased = erase(settings, database, trainer, person, by_address=True)
+    erased = erase(
+        Actor(AuditLog(database), "root", "cli"),
+        settings,
+        database,
+        trainer,
+        person,
+        by_address=True,
+    )
 
     assert (erased.lessons, erased.held, erased.history) == (3, 2, 3)
     assert counts(trainer) == (1, 0)

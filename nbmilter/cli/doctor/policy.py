@@ -11,16 +11,19 @@ from nbmilter.store.sql.opening import open_database
 from nbmilter.store.web.accounts import OperatorStore
 
 
+def can_hold_mail(settings: Settings) -> bool:
+    # What one recipient would reject is held for them when another would not.
+    policy = settings.policy
+    return policy.holds_mail or (policy.rejects_mail and settings.release_route is not None)
+
+
 def check_held_mail_is_seen(settings: Settings) -> Iterator[Finding]:
     topic = "held mail"
     has_page = bool(settings.web.listen)
     if has_page and not OperatorStore(open_database(settings)).names():
         has_page = False
         yield Finding("warn", "web", "the page is locked", "Run `nbmilter web password`.")
-    # What one recipient would reject is held for them when another would not.
-    if not (
-        settings.policy.holds_mail or (settings.policy.rejects_mail and settings.release_route)
-    ):
+    if not can_hold_mail(settings):
         yield Finding("ok", topic, "nothing is held")
     elif settings.digest.is_used or has_page:
         yield Finding("ok", topic, "shown in digests" if settings.digest.is_used else "on the page")

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 from collections.abc import Iterator
 
+from nbmilter.cli.doctor.policy import can_hold_mail
 from nbmilter.config.doors import DEFAULT_MAX_MESSAGE_BYTES
 from nbmilter.config.settings import Settings
 from nbmilter.config.values import Address
@@ -122,8 +123,7 @@ def _faults(settings: Settings, name: str, values: Parameters) -> Iterator[Findi
     if values["milter_protocol"] != "6":
         text = f"{name} speaks milter protocol {values['milter_protocol']}"
         yield Finding("fail", _TOPIC, text, "Set milter_protocol = 6.")
-    can_hold = settings.policy.holds_mail or settings.policy.rejects_mail
-    if can_hold and values["enable_original_recipient"] == "no":
+    if can_hold_mail(settings) and values["enable_original_recipient"] == "no":
         text = f"on {name}, holding mail for an alias can remove another recipient's copy"
         yield Finding("fail", _TOPIC, text, "Set enable_original_recipient = yes.")
     if not _names(re.findall(r"\{[^}]*\}|[^\s,]+", milters)[-1], milter):

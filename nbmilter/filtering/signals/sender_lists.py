@@ -9,6 +9,7 @@ import msgspec
 
 from nbmilter.config.policy import address_or_domain
 from nbmilter.config.settings import Settings
+from nbmilter.errors import InputError
 from nbmilter.files import replace_file
 from nbmilter.filtering.signals.signal import Adjustment, AdjustmentFor, Effect, Inspection
 from nbmilter.mail.addresses import header_addresses, mailbox_of, scopes_of, with_ascii_domain
@@ -55,10 +56,14 @@ def refresh_snapshot(store: SenderRuleStore, state_dir: Path) -> None:
     replace_file(path, msgspec.json.encode(_Snapshot(revision, store.all())))
 
 
-def make_rule(sender: str, recipient: str | None, allow: bool, unauthenticated: bool) -> SenderRule:
-    """Raises ValueError for anything but addresses and domains."""
-    scope = address_or_domain(recipient) if recipient else ""
-    return SenderRule(address_or_domain(sender), scope, allow, allow and unauthenticated)
+def make_rule(
+    sender: str, recipient: str | None, allow: bool = False, unauthenticated: bool = False
+) -> SenderRule:
+    try:
+        scope = address_or_domain(recipient) if recipient else ""
+        return SenderRule(address_or_domain(sender), scope, allow, allow and unauthenticated)
+    except ValueError as error:
+        raise InputError(str(error)) from None
 
 
 def configured_rules(settings: Settings) -> list[SenderRule]:

@@ -5,7 +5,7 @@ from aiohttp import web
 from nbmilter.learning.voting import Outcome
 from nbmilter.mail.addresses import header_addresses
 from nbmilter.mail.extract import Extract, unpack
-from nbmilter.operations.history import teach_from_history
+from nbmilter.operations import lessons
 from nbmilter.records import Label, Verdict
 from nbmilter.store.history import HistoryEntry
 from nbmilter.web.notices import Notice
@@ -34,7 +34,7 @@ def show_entry(request: PageRequest) -> web.Response:
     site, entry = request.site, _entry(request)
     kept = site.history.extract_of(entry.id)
     extract = unpack(kept.packed) if kept else Extract()
-    request.record("view", entry.id)
+    request.actor.record("view", entry.id)
     filter = site.current_filter()
     return request.render(
         "history_entry.html",
@@ -49,10 +49,9 @@ def show_entry(request: PageRequest) -> web.Response:
 
 def teach(request: PageRequest) -> web.Response:
     label, entry = request.required_choice("label", list(Label)), _entry(request)
-    outcome = teach_from_history(
-        request.site.history, request.site.trainer, entry.id, request.vote(label, "history")
+    outcome = lessons.teach(
+        request.actor, request.site.history, request.site.trainer, entry.id, label
     )
-    request.record("teach", entry.id, label)
     text = (
         f"It was already known as {label}." if outcome is Outcome.KNOWN else f"Taught as {label}."
     )

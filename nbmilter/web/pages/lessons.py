@@ -6,6 +6,7 @@ from aiohttp import web
 from msgspec.structs import asdict, replace
 
 from nbmilter.errors import InputError
+from nbmilter.operations import lessons
 from nbmilter.records import Label
 from nbmilter.store.ledger.queries import VoteFilter
 from nbmilter.store.web.figures import count_votes
@@ -24,22 +25,17 @@ def show_list(request: PageRequest) -> web.Response:
 
 
 def confirm_undo(request: PageRequest) -> web.Response:
-    # Fixing both ends means that what is undone is what was counted, however long one ponders.
+    # The period's end is fixed now, so that votes cast before the confirmation are not undone.
     chosen = replace(_narrowed(request), until=time.time())
     votes = count_votes(request.site.database, chosen)
-    return request.render("confirm_undo.html", chosen=chosen, fields=_given(chosen), votes=votes)
+    return request.render("confirm_undo.html", chosen=chosen, fields=asdict(chosen), votes=votes)
 
 
 def undo(request: PageRequest) -> web.Response:
-    chosen = _narrowed(request)
-    undone = request.site.trainer.undo(chosen)
-    if not undone:
-        notice = Notice("problem", "There was nothing left to undo.")
-        return request.redirect(request.own_path("back", "/lessons"), notice)
-    which = " ".join(f"{name}={value}" for name, value in _given(chosen).items())
-    request.record("undo", counted(undone, "vote"), which)
-    advice = "To free held mail that now passes, run: nbmilter quarantine rescore --release"
-    notice = Notice("done", f"Undid {counted(undone, 'vote')}. {advice}")
+    notice = Notice("problem", "There was nothing left to undo.")
+    if undone := lessons.undo(request.actor, request.site.trainer, _narrowed(request)):
+        advice = "To free held mail that now passes, run: nbmilter quarantine rescore --release"
+        notice = Notice("done", f"Undid {counted(undone, 'vote')}. {advice}")
     return request.redirect(request.own_path("back", "/lessons"), notice)
 
 
@@ -59,10 +55,6 @@ def _narrowed(request: PageRequest) -> VoteFilter:
     if replace(chosen, until=None) == VoteFilter():
         raise InputError("Say which lessons to undo: a user, a source, a label or a period.")
     return chosen
-
-
-def _given(chosen: VoteFilter) -> dict[str, object]:
-    return {name: value for name, value in asdict(chosen).items() if value is not None}
 
 
 ROUTES = [

@@ -33,7 +33,7 @@ def log_in(request: PageRequest) -> web.Response:
         request.site.audit.record("", request.client, "failed-login")
         return show_form(request, 403, "That is the wrong password, or the wrong name.")
     request.operator = name
-    request.record("login")
+    request.actor.record("login")
     response = request.redirect(request.own_path("next", "/"))
     request.set_cookie(response, SESSION_COOKIE, session, seconds)
     return response
@@ -41,7 +41,7 @@ def log_in(request: PageRequest) -> web.Response:
 
 def log_out(request: PageRequest) -> web.Response:
     request.site.accounts.log_out(request.session)
-    request.record("logout")
+    request.actor.record("logout")
     response = request.redirect("/login", Notice("done", "You have logged out."))
     request.set_cookie(response, SESSION_COOKIE, "", 0)
     return response

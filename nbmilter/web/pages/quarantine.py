@@ -55,7 +55,7 @@ def act_on_selected(request: PageRequest) -> web.Response:
 
 
 def show_message(request: PageRequest) -> web.Response:
-    held, message = open_message(request, "view", None)
+    held, message = open_message(request, None)
     extract = extract_message(message)
     filter = request.site.current_filter()
     return request.render(
@@ -85,7 +85,7 @@ def act_on_message(request: PageRequest) -> web.Response:
 
 
 def download(request: PageRequest) -> web.Response:
-    held, message = open_message(request, "download", None)
+    held, message = open_message(request, None, download=True)
     # Not message/rfc822, which some browsers would render.
     headers = {"Content-Disposition": f'attachment; filename="{held.id}.eml"'}
     return web.Response(body=message, content_type="application/octet-stream", headers=headers)

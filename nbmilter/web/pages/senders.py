@@ -2,7 +2,9 @@
 
 from aiohttp import web
 
-from nbmilter.filtering.signals.sender_lists import configured_rules, make_rule, refresh_snapshot
+from nbmilter.errors import InputError
+from nbmilter.filtering.signals.sender_lists import configured_rules, make_rule
+from nbmilter.operations.senders import add_rule, reach_of, remove_rule
 from nbmilter.store.sender_rules import SenderRuleStore
 from nbmilter.web.notices import Notice
 from nbmilter.web.paging import page_of
@@ -30,25 +32,21 @@ def add(request: PageRequest) -> web.Response:
         rule = make_rule(
             request.text("sender"), request.text("recipient"), kind == "allow", unauthenticated
         )
-    except ValueError as error:
+    except InputError as error:
         return show(request, 400, f"Nothing was added: {error}.")
-    store = SenderRuleStore(request.site.database)
-    store.put(rule)
-    whom = f"for {rule.scope or 'everyone'}{', unauthenticated' if rule.unauthenticated else ''}"
-    request.record(kind, rule.sender, whom)
-    refresh_snapshot(store, request.site.settings.state_dir)
-    return request.redirect("/senders", Notice("done", f"Added: {kind} {rule.sender} {whom}."))
+    site = request.site
+    add_rule(request.actor, SenderRuleStore(site.database), site.settings.state_dir, rule)
+    notice = Notice("done", f"Added: {kind} {rule.sender} {reach_of(rule)}.")
+    return request.redirect("/senders", notice)
 
 
 def remove(request: PageRequest) -> web.Response:
-    sender, scope = request.text("sender"), request.text("recipient")
-    store = SenderRuleStore(request.site.database)
-    if not store.remove(sender, scope):
-        return request.redirect("/senders", Notice("problem", "That entry had already gone."))
-    whom = f"for {scope or 'everyone'}"
-    request.record("unlist", sender, whom)
-    refresh_snapshot(store, request.site.settings.state_dir)
-    return request.redirect("/senders", Notice("done", f"Removed {sender} {whom}."))
+    site, rule = request.site, make_rule(request.text("sender"), request.text("recipient"))
+    if remove_rule(request.actor, SenderRuleStore(site.database), site.settings.state_dir, rule):
+        return request.redirect(
+            "/senders", Notice("done", f"Removed {rule.sender} {reach_of(rule)}.")
+        )
+    return request.redirect("/senders", Notice("problem", "That entry had already gone."))
 
 
 ROUTES = [
