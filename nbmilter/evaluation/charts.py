@@ -1,20 +1,15 @@
-"""The geometry of the report's charts. The template turns it into SVG."""
+"""The geometry of the report's line charts and the page's bar charts. Templates turn it into SVG."""
 
 import math
-from collections.abc import Iterable, Sequence
-from itertools import pairwise
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
 
-import numpy as np
 from msgspec import Struct
 
-from nbmilter.evaluation.measures import by_label, evidence_of, share
-from nbmilter.evaluation.replay import ScoredSample
-
-# The plotting area, in SVG units.
+# A line chart's plotting area, in SVG units.
 WIDTH, HEIGHT = 420, 240
-_LEARNING_STEPS = 20
-_FEWEST_A_STEP = 50
-_HISTOGRAM_BINS = 60
+_GAP = 0.18  # Of a column's width.
+_THINNEST_BAR = 0.8  # One message among millions should still show.
 
 Point = tuple[float, float]
 
@@ -49,7 +44,7 @@ class Line(Struct, frozen=True):
     points: Sequence[Point]
 
 
-class Chart(Struct, frozen=True):
+class LineChart(Struct, frozen=True):
     title: str
     note: str
     x: Axis
@@ -64,65 +59,62 @@ class Chart(Struct, frozen=True):
         return " ".join(dict.fromkeys(places))
 
 
-def roc_curve(results: Sequence[ScoredSample]) -> Chart:
-    ham, spam = map(evidence_of, by_label(results))
-    points: list[Point] = []
-    if len(ham) and len(spam):
-        cuts = np.unique(np.concatenate((ham, spam, [math.inf])))
-        flagged = 100 - 100 * ham.searchsorted(cuts) / len(ham)
-        points = list(zip(flagged, 100 * spam.searchsorted(cuts) / len(spam), strict=True))
-    return Chart(
-        "ROC curve",
-        "Every trade between the two errors that a fixed cut-off could make. Lower left is better.",
-        _percent_axis("Ham flagged", len(ham)),
-        _percent_axis("Spam missed", len(spam)),
-        [Line("", "neutral", points)],
+class Series(NamedTuple):
+    name: str
+    colour: str  # A class in the style sheet.
+    values: Mapping[int, float]  # By column.
+
+
+class Bar(NamedTuple):
+    x: float
+    y: float
+    width: float
+    height: float
+    colour: str
+    caption: str
+
+
+class BarChart(NamedTuple):
+    bars: list[Bar]
+    scale: list[str]  # From the top down.
+    ticks: list[tuple[float, str]]
+    legend: list[tuple[str, str]]
+
+
+def bar_chart(
+    columns: Sequence[str],
+    series: Sequence[Series],
+    ticks: range,
+    *,
+    stacked: bool = True,
+    show: Callable[[float], str] = "{:,.0f}".format,
+) -> BarChart:
+    """`columns` are the columns' names; those in `ticks` are written under the axis."""
+    peak_of = sum if stacked else max
+    peak = max(peak_of([it.values.get(at, 0) for it in series]) for at in range(len(columns)))
+    top = _round_up(peak)
+    pitch = 100 / len(columns)
+    width = pitch * (1 - _GAP) / (1 if stacked else len(series))
+    bars = []
+    for at, column in enumerate(columns):
+        floor = 100.0
+        for place, it in enumerate(series):
+            if value := it.values.get(at):
+                height = max(100 * value / top, _THINNEST_BAR)
+                x = pitch * (at + _GAP / 2) + (0 if stacked else place * width)
+                caption = f"{column}: {it.name} {show(value)}"
+                bars.append(Bar(x, floor - height, width, height, it.colour, caption))
+                floor -= height if stacked else 0
+    return BarChart(
+        bars,
+        [show(top), show(top / 2), show(0)],
+        [(pitch * (at + 0.5), columns[at]) for at in ticks],
+        [(it.name, it.colour) for it in series],
     )
 
 
-def learning_curve(results: Sequence[ScoredSample]) -> Chart:
-    steps = max(min(_LEARNING_STEPS, len(results) // _FEWEST_A_STEP), 1)
-    edges = [len(results) * step // steps for step in range(steps + 1)]
-    flagged: list[Point] = []
-    missed: list[Point] = []
-    for start, end in pairwise(edges):
-        for points, some in zip((flagged, missed), by_label(results[start:end]), strict=True):
-            if mistakes := share(some, lambda result: result.is_mistake):
-                points += [(start, mistakes.percent), (end, mistakes.percent)]
-    return Chart(
-        "Learning curve",
-        "The errors in each stretch of the run. Until the model is ready, spam is missed.",
-        Axis("Messages scored", 0, max(len(results), 7)),
-        _percent_axis("Errors", edges[1]),
-        [Line("Ham flagged", "ham", flagged), Line("Spam missed", "spam", missed)],
-    )
-
-
-def score_histograms(results: Sequence[ScoredSample], tag_at: float) -> Chart:
-    # Listed senders score 100 either way, and would squash the rest into one bin.
-    ends = np.percentile([tag_at, *(result.score for result in results)], [1, 99])
-    low, high = math.floor(min(ends[0], tag_at - 5)), math.ceil(max(ends[1], tag_at + 5))
-    width = math.ceil((high - low) / _HISTOGRAM_BINS)
-    edges = tag_at + width * np.arange((low - tag_at) // width, (high - tag_at) // width + 2)
-    y = _percent_axis("Share of the class", len(results))
-    lines = [Line("", "threshold", [(tag_at, 0), (tag_at, 100)])]
-    for name, some in zip(("Ham", "Spam"), by_label(results), strict=True):
-        counts, _ = np.histogram(np.clip([result.score for result in some], low, high), edges)
-        lines.append(Line(name, name.lower(), _outline(edges, 100 * counts / max(len(some), 1))))
-    return Chart(
-        "Scores",
-        f"Mail is tagged from the dashed line, at {tag_at:g}. The end bins hold all beyond them.",
-        Axis("Score", edges[0], edges[-1]),
-        y,
-        lines,
-    )
-
-
-def _outline(edges: Iterable[float], heights: Iterable[float]) -> list[Point]:
-    bins = zip(pairwise(edges), heights, strict=True)
-    return [(edge, height) for both, height in bins for edge in both]
-
-
-def _percent_axis(title: str, messages: int) -> Axis:
-    """Reach just below the share that one message makes."""
-    return Axis(title, 10.0 ** (2 - len(str(messages))), 100, is_percent=True)
+def _round_up(peak: float) -> float:
+    """Return a round top for the scale, whose half is a whole number too."""
+    unit = 10.0 ** math.floor(math.log10(max(peak, 1)))
+    tops = (step * unit for step in (1, 1.2, 1.6, 2, 3, 4, 6, 8, 10))
+    return next(top for top in tops if top >= peak and round(top, 6) % 2 == 0)

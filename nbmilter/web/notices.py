@@ -1,10 +1,8 @@
 """What an action has to say, carried in a signed cookie to the page that follows it."""
 
-import hmac
-from base64 import urlsafe_b64decode, urlsafe_b64encode
 from typing import Literal, NamedTuple
 
-from msgspec import msgpack
+from itsdangerous import BadData, URLSafeSerializer
 
 # Together these keep the cookie within the 4 kB that browsers take.
 MOST_NOTICES = 5
@@ -21,16 +19,12 @@ def seal(key: bytes, notices: list[Notice]) -> str:
         (kind, text.encode()[:_LONGEST_NOTICE_BYTES].decode(errors="ignore"))
         for kind, text in notices[:MOST_NOTICES]
     ]
-    payload = urlsafe_b64encode(msgpack.encode(short)).decode().rstrip("=")
-    return f"{payload}.{_signature(key, payload)}"
+    return URLSafeSerializer(key, "notice").dumps(short)
 
 
 def unseal(key: bytes, cookie: str) -> list[Notice]:
-    payload, _, signature = cookie.partition(".")
-    if not (cookie.isascii() and hmac.compare_digest(signature, _signature(key, payload))):
+    try:
+        sealed = URLSafeSerializer(key, "notice").loads(cookie.encode(errors="replace"))
+    except BadData:
         return []
-    return msgpack.decode(urlsafe_b64decode(payload + "=="), type=list[Notice])
-
-
-def _signature(key: bytes, payload: str) -> str:
-    return hmac.new(key, f"notice:{payload}".encode(), "sha256").hexdigest()
+    return [Notice(*it) for it in sealed]

@@ -1,10 +1,11 @@
 """A digest's link opens one person's mail, and tells nothing of anyone else."""
 
+import hmac
 import time
 
 import pytest
 
-from nbmilter.quarantine.digests.links import make_token
+from nbmilter.quarantine.digests.links import make_token, reader_of
 from nbmilter.quarantine.digests.sending import Round
 from nbmilter.records import VoteRank
 from nbmilter.smtp.delivery import deliverer
@@ -125,3 +126,11 @@ def test_mail_for_an_alias_is_shown_before_any_digest_has_listed_it(page):
     hold(page.database, samples.message(subject="For sales"), ["sales@example.test"])
 
     assert page.visitor().get(link_for(page, ALICE)).texts(".lead a") == ["For sales"]
+
+
+def test_a_link_of_the_first_release_still_opens():
+    key, claim = bytes(range(32)), "YWxpY2VAZXhhbXBsZS50ZXN0.4102444800"
+    token = f"{claim}.{hmac.new(key, f'link:{claim}'.encode(), 'sha256').hexdigest()[:32]}"
+
+    assert reader_of(key, token) == ALICE
+    assert make_token(key, ALICE, 4102444800.5) == token

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from aiohttp import web
 
 from nbmilter.config.values import DAY
+from nbmilter.evaluation.charts import BarChart, Series, bar_chart
 from nbmilter.operations.status import ERROR_WINDOW_DAYS, read_status
 from nbmilter.records import Action, Label, Verdict
 from nbmilter.store.history import CHARTED_SCORES, HOUR
@@ -20,7 +21,6 @@ from nbmilter.store.web.figures import (
     traffic_by_hour,
     traffic_by_score,
 )
-from nbmilter.web.charts import Chart, Series, bar_chart
 from nbmilter.web.request import PageRequest, Route
 
 
@@ -128,7 +128,7 @@ def _series(
     ]
 
 
-def _score_chart(database: Database, first_hour: int) -> Chart:
+def _score_chart(database: Database, first_hour: int) -> BarChart:
     lowest = CHARTED_SCORES[0]
     rows = traffic_by_score(database, first_hour)
     tallies = _tally((verdict, score - lowest, messages) for score, verdict, messages in rows)
@@ -137,7 +137,7 @@ def _score_chart(database: Database, first_hour: int) -> Chart:
     return bar_chart(names, _series(_VERDICTS, tallies), range(0, len(names), 5))
 
 
-def _error_chart(database: Database) -> Chart:
+def _error_chart(database: Database) -> BarChart:
     span = _ERROR_SPAN
     first = span.first_hour()
     flagged, missed = {}, {}
