@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 
 class Context:
+    """The settings, stores and identity that a command runs with."""
+
     def __init__(self, config: Path | None, state_dir: Path | None) -> None:
         self._given_config = config
         self._given_state_dir = state_dir

@@ -113,7 +113,7 @@ def audit(
 @click.pass_obj
 def digest(context: Context, dry_run: bool, as_json: bool) -> None:
     """Send digests now, of the held mail that no digest has listed yet."""
-    from nbmilter.quarantine.digests.sending import LOCK, Round
+    from nbmilter.quarantine.digests.sending import LOCK, DigestRun
     from nbmilter.smtp.delivery import deliverer
 
     settings = context.settings
@@ -122,7 +122,7 @@ def digest(context: Context, dry_run: bool, as_json: bool) -> None:
             "digests are off; set digest.mailboxes_file, digest.mailboxes_command or "
             "digest.operator"
         )
-    due = Round(settings, context.database, time.time())
+    due = DigestRun(settings, context.database, time.time())
     failed = any_due = False
     with context.database.exclusive(LOCK, wait=True):
         for it in due.preview() if dry_run else due.send(deliverer(settings)):

@@ -21,6 +21,8 @@ def address_or_domain(text: str) -> str:
 
 
 class Thresholds(Section, frozen=True):
+    """The scores from which mail is tagged, held and rejected."""
+
     tag_at: Annotated[Score, about("From this score on, mail is spam and is tagged.")] = 5.0
     quarantine_at: Annotated[
         Score | None, about("From this score on, spam is held. 10 suits it; null holds nothing.")
@@ -36,6 +38,8 @@ class Thresholds(Section, frozen=True):
 
 
 class ThresholdOverrides(Section, frozen=True):
+    """The thresholds that a domain or a recipient changes."""
+
     tag_at: Score | UnsetType = UNSET
     quarantine_at: Score | UnsetType | None = UNSET
     reject_at: Score | UnsetType | None = UNSET
@@ -49,12 +53,16 @@ class ThresholdOverrides(Section, frozen=True):
 
 
 class SenderEntry(Section, frozen=True):
+    """An allow or block entry in its long form."""
+
     sender: str
     recipient: str | None = None
     unauthenticated: bool = False
 
 
 class PolicySettings(Thresholds, frozen=True):
+    """The `policy` section."""
+
     observe: Annotated[
         bool, about("Score, log and count, but only add X-Nbmilter-Observed to the mail.")
     ] = False

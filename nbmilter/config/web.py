@@ -20,6 +20,8 @@ PLAIN_ADDRESS = re.compile(rf"(?!.*=\?){_ATOM}(?:\.{_ATOM})*@[\w-]+(?:\.[\w-]+)*
 
 
 class WebSettings(Section, frozen=True):
+    """The `web` section."""
+
     listen: Annotated[Address | None, about("Where the page is served: 127.0.0.1:10080.")] = None
     url: Annotated[
         str | None,
@@ -55,6 +57,8 @@ class WebSettings(Section, frozen=True):
 
 
 class DigestSettings(Section, frozen=True):
+    """The `digest` section."""
+
     mailboxes_file: Annotated[
         Path | None,
         about("Who gets digests: a line for each, with ADDRESS, or with ALIAS and then ADDRESS."),

@@ -1,4 +1,4 @@
-"""The geometry of the report's line charts and the page's bar charts. Templates turn it into SVG."""
+"""The geometry of the report's line charts and the page's bar charts, for templates to draw."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -15,6 +15,8 @@ Point = tuple[float, float]
 
 
 class Axis(Struct, frozen=True):
+    """The range and the scale of one side of a line chart."""
+
     title: str
     low: float
     high: float
@@ -39,12 +41,16 @@ class Axis(Struct, frozen=True):
 
 
 class Line(Struct, frozen=True):
+    """One curve of a line chart."""
+
     name: str
     style: str
     points: Sequence[Point]
 
 
 class LineChart(Struct, frozen=True):
+    """Curves on two axes, in SVG units."""
+
     title: str
     note: str
     x: Axis
@@ -60,12 +66,16 @@ class LineChart(Struct, frozen=True):
 
 
 class Series(NamedTuple):
+    """One kind of bar, with its value in each column."""
+
     name: str
     colour: str  # A class in the style sheet.
     values: Mapping[int, float]  # By column.
 
 
 class Bar(NamedTuple):
+    """One rectangle of a bar chart."""
+
     x: float
     y: float
     width: float
@@ -75,6 +85,8 @@ class Bar(NamedTuple):
 
 
 class BarChart(NamedTuple):
+    """Bars placed in percentages, so that one drawing fits every screen."""
+
     bars: list[Bar]
     scale: list[str]  # From the top down.
     ticks: list[tuple[float, str]]

@@ -19,7 +19,9 @@ _FEWEST_A_STEP = 50
 _HISTOGRAM_BINS = 60
 
 
-class Cost(Struct, frozen=True):
+class ThresholdCost(Struct, frozen=True):
+    """The errors that one threshold would have made."""
+
     threshold: float
     ham_flagged: Rate | None
     spam_missed: Rate | None
@@ -46,12 +48,14 @@ def render_report(
     )
 
 
-def _cost(results: Sequence[ScoredSample], threshold: float) -> Cost:
+def _cost(results: Sequence[ScoredSample], threshold: float) -> ThresholdCost:
     def is_flagged(result: ScoredSample) -> bool:
         return result.score >= threshold and result.verdict is not Verdict.UNTRAINED
 
     ham, spam = by_label(results)
-    return Cost(threshold, share(ham, is_flagged), share(spam, lambda it: not is_flagged(it)))
+    return ThresholdCost(
+        threshold, share(ham, is_flagged), share(spam, lambda it: not is_flagged(it))
+    )
 
 
 def roc_curve(results: Sequence[ScoredSample]) -> LineChart:

@@ -16,6 +16,8 @@ _DOMAIN_PROPERTIES = {
 
 
 class AuthenticationResult(Struct, frozen=True):
+    """One method's outcome in an Authentication-Results header."""
+
     method: str
     outcome: str
     domain: str  # The one that the method checked, if the header names it.

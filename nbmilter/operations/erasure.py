@@ -18,6 +18,8 @@ from nbmilter.store.sql.database import Database
 
 
 class Erased(Struct):
+    """How much of each kind an erasure removed."""
+
     lessons: int
     held: int
     history: int
@@ -78,9 +80,9 @@ def _erase_lessons(trainer: Trainer, user: str, mailbox: str | None) -> int:
     lessons = sorted(about_them.union(trainer.queries.voted_on_by(user)))
     with trainer.batch() as batch:
         trainer.amend(lessons, remove_votes, batch)
-    # The second case is the rest of an earlier erasure that was killed.
+    # Lessons without votes are left by an earlier erasure that was interrupted.
     if lessons or trainer.queries.has_unvoted():
-        # Only a new generation lets every host's index do without the text.
+        # A refit makes every host rebuild its index, so the erased text is not needed again.
         trainer.refit()
     return len(lessons)
 

@@ -14,6 +14,8 @@ ERROR_WINDOW_DAYS = 30
 
 
 class Status(Struct):
+    """The state of the model and of the quarantine."""
+
     ready: bool
     missing: str | None
     spam: int

@@ -29,17 +29,23 @@ _CLAIM_SECONDS = DELIVERY_SECONDS + 60
 
 
 class Release(Struct):
+    """Who got a released message, and who was refused."""
+
     delivered: list[str]
     refused: dict[str, str]  # These copies are still held.
 
 
 class Rescored(Struct):
+    """A held message with the score that it would get now."""
+
     held: Held
     score: float
     passing: list[str]  # The recipients for whom it is no longer spam.
 
 
 class Quarantine:
+    """Releases, deletes and rescores held mail."""
+
     def __init__(
         self, settings: Settings, store: HeldStore, trainer: Trainer, deliver: Deliver
     ) -> None:
@@ -79,7 +85,7 @@ class Quarantine:
         try:
             if vote:
                 self._teach(message, vote)
-        except StoreError as error:  # The mail has gone, so this must not pass for a failure.
+        except StoreError as error:  # The mail was delivered, so the release has succeeded.
             log.warning("%s: released, but not learned: %s", held.id, error)
         return Release(delivered, refused)
 
@@ -100,7 +106,7 @@ class Quarantine:
             judgement = filter.judge(message, Envelope(sender, paths))
             still_held = {path.address for path in judgement.decision.held}
             passing = [to for to in held.recipients if to not in still_held]
-            # Neither an untrained model nor a failure vouches for anything.
+            # An untrained model or a scoring error is no reason to release.
             vouched = judgement.verdict in _NOT_SPAM
             yield Rescored(held, judgement.score, passing if vouched else [])
 

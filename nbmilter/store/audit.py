@@ -6,7 +6,7 @@ import time
 from msgspec import Struct
 
 from nbmilter.mail.addresses import mailbox_of, split_address
-from nbmilter.store.digests import Announcements
+from nbmilter.store.digests import DigestStore
 from nbmilter.store.sql.database import ROWS_AT_ONCE, Conditions, Database, page_clause
 from nbmilter.text import printable
 
@@ -19,6 +19,8 @@ _WORD = re.compile(r"[^\s,=]+")
 
 
 class AuditEntry(Struct, frozen=True):
+    """One thing that one person did."""
+
     time: float
     actor: str  # An operator's name, or a recipient's address.
     client: str
@@ -28,6 +30,8 @@ class AuditEntry(Struct, frozen=True):
 
 
 class AuditLog:
+    """Writes and searches the audit table."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
@@ -88,7 +92,7 @@ def erase_person(database: Database, person: str) -> None:
             "searchable = ? WHERE done_at = ? AND searchable = ?",
             (*fields, _searchable(fields), done_at, searchable),
         )
-    Announcements(database).forget_reader(mailbox)
+    DigestStore(database).forget_reader(mailbox)
 
 
 def _searchable(fields: list[str]) -> str:

@@ -17,7 +17,7 @@ _SELECT = "SELECT score, id, recipient, reader FROM held_copies JOIN held USING 
 _THE_COPY = "id = ? AND recipient = ?"
 
 
-class Copy(NamedTuple):
+class HeldCopy(NamedTuple):
     """Copies sort as digests list them: the least spam-like first."""
 
     score: float
@@ -26,7 +26,9 @@ class Copy(NamedTuple):
     former_reader: str | None
 
 
-class Announcements:
+class DigestStore:
+    """Tracks which digest lists each held copy."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
@@ -34,16 +36,18 @@ class Announcements:
         query = "SELECT DISTINCT mailbox FROM held_copies WHERE reader IS NULL AND id < ?"
         return self._database.column(query, (first_id_at(before),))
 
-    def waiting(self, mailboxes: Sequence[str], before: float) -> list[Copy]:
+    def waiting(self, mailboxes: Sequence[str], before: float) -> list[HeldCopy]:
         query = f"{_SELECT} reader IS NULL AND id < ? AND mailbox IN"
-        return [Copy(*row) for row in self._database.rows_in(query, mailboxes, first_id_at(before))]
+        return [
+            HeldCopy(*row) for row in self._database.rows_in(query, mailboxes, first_id_at(before))
+        ]
 
-    def unconfirmed(self) -> list[Copy]:
+    def unconfirmed(self) -> list[HeldCopy]:
         """List the copies whose recipient's digest was refused, or was cut short by a crash."""
         query = f"{_SELECT} reader > ? AND NOT announced"
-        return [Copy(*row) for row in self._database.rows(query, (OPERATOR,))]
+        return [HeldCopy(*row) for row in self._database.rows(query, (OPERATOR,))]
 
-    def take(self, copies: Sequence[Copy], reader: str) -> list[Copy]:
+    def take(self, copies: Sequence[HeldCopy], reader: str) -> list[HeldCopy]:
         """Return those of `copies` that no other host's digest for `reader` took first."""
         free = "reader IS NULL" if reader != OPERATOR else "(reader IS NULL OR reader <> '')"
         taken = []
@@ -63,10 +67,10 @@ class Announcements:
             taken += ours
         return taken
 
-    def confirm(self, copies: Sequence[Copy]) -> None:
+    def confirm(self, copies: Sequence[HeldCopy]) -> None:
         self._set(copies, "announced = ?", True)
 
-    def give_back(self, copies: Sequence[Copy]) -> None:
+    def give_back(self, copies: Sequence[HeldCopy]) -> None:
         """Let a later digest take copies whose digest was certainly not sent."""
         for reader in {copy.former_reader for copy in copies}:
             self._set([it for it in copies if it.former_reader == reader], "reader = ?", reader)
@@ -79,7 +83,7 @@ class Announcements:
         query = "UPDATE held_copies SET reader = ? WHERE reader = ?"
         self._database.execute(query, (OPERATOR, mailbox))
 
-    def _set(self, copies: Sequence[Copy], assignment: str, value: object) -> None:
+    def _set(self, copies: Sequence[HeldCopy], assignment: str, value: object) -> None:
         for some in batches(_in_locking_order(copies)):
             with self._database.transaction():
                 self._database.execute_many(
@@ -88,5 +92,8 @@ class Announcements:
                 )
 
 
-def _in_locking_order(copies: Sequence[Copy]) -> list[Copy]:
+def _in_locking_order(copies: Sequence[HeldCopy]) -> list[HeldCopy]:
     return sorted(copies, key=lambda copy: (copy.id, copy.recipient))
+
+
+Announcements = DigestStore  # As people/aliases.py imports it.

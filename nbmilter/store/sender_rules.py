@@ -13,6 +13,8 @@ _COLUMNS = columns_of(SenderRule)
 
 
 class SenderRuleStore:
+    """Reads and edits the stored allow and block entries."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 

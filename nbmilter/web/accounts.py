@@ -23,7 +23,7 @@ _NAME = re.compile(r"[a-z0-9][a-z0-9_.@-]{0,63}")
 # N, r and p. A hash records its own, so these can be raised without locking anyone out.
 _SCRYPT_COST = (1 << 15, 8, 3)
 _SCRYPT_MEMORY_LIMIT = 1 << 28
-# A hash takes 32 MiB and a whole core, so strangers get one at a time.
+# A hash takes 32 MiB and a whole core, so only one runs at a time.
 _hashing = threading.Lock()
 
 
@@ -32,6 +32,8 @@ class TooManyAttemptsError(InputError):
 
 
 class Accounts:
+    """Sets and checks operators' passwords, and keeps their sessions."""
+
     def __init__(self, database: Database) -> None:
         self.store = OperatorStore(database)
 

@@ -11,7 +11,7 @@ from nbmilter.web.accounts import form_token
 from nbmilter.web.request import Access, PageRequest
 
 
-def turn_away(request: PageRequest, access: Access) -> web.Response | None:
+def refuse_stranger(request: PageRequest, access: Access) -> web.Response | None:
     """Return a refusal, or note on `request` who has been admitted."""
     site, http = request.site, request.http
     if not site.accounts.store.names():

@@ -13,7 +13,7 @@ from aiohttp.http import HttpProcessingError
 from aiohttp.typedefs import Handler
 
 from nbmilter.errors import InputError, NbmilterError, StoreError
-from nbmilter.web.admission import refuse_forgery, turn_away
+from nbmilter.web.admission import refuse_forgery, refuse_stranger
 from nbmilter.web.pages import (
     audit,
     explain,
@@ -26,7 +26,7 @@ from nbmilter.web.pages import (
     senders,
 )
 from nbmilter.web.request import NotFoundError, PageRequest, Route
-from nbmilter.web.site import Site
+from nbmilter.web.site import WebServices
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +52,7 @@ _HEADERS = {
 }
 
 
-def make_app(site: Site, threads: Executor) -> web.Application:
+def make_app(site: WebServices, threads: Executor) -> web.Application:
     app = web.Application()
     app.on_response_prepare.append(_add_headers)
     # Some proxies pass the prefix on and some take it off, so both spellings are served.
@@ -72,7 +72,7 @@ def _no_such_page(request: PageRequest) -> web.Response:
     raise NotFoundError("There is no such page.")
 
 
-def _handler(site: Site, threads: Executor, route: Route) -> Handler:
+def _handler(site: WebServices, threads: Executor, route: Route) -> Handler:
     async def handle(http: web.Request) -> web.StreamResponse:
         request = PageRequest(site, http)
         try:
@@ -90,7 +90,7 @@ def _handler(site: Site, threads: Executor, route: Route) -> Handler:
 async def _answer(request: PageRequest, threads: Executor, route: Route) -> web.Response:
     # A stranger is turned away before a byte of the form is read.
     refusal = await _result(
-        threads.submit(_run, partial(turn_away, access=route.access), request), _READ_SECONDS
+        threads.submit(_run, partial(refuse_stranger, access=route.access), request), _READ_SECONDS
     )
     if refusal is not None:
         return refusal

@@ -19,16 +19,18 @@ GONE = "This message is no longer held. It has been released or deleted, or has 
 _BULK_SECONDS = 40
 
 
-class Deed(StrEnum):
+class HeldAction(StrEnum):
+    """What a button does to held mail."""
+
     RELEASE = "release"
     SPAM = "spam"
     DELETE = "delete"
 
 
 _DONE = {
-    Deed.RELEASE: "Released {}.",
-    Deed.SPAM: "Confirmed {} as spam.",
-    Deed.DELETE: "Deleted {}.",
+    HeldAction.RELEASE: "Released {}.",
+    HeldAction.SPAM: "Confirmed {} as spam.",
+    HeldAction.DELETE: "Deleted {}.",
 }
 
 
@@ -45,7 +47,7 @@ def open_message(
 
 
 def carry_out(
-    request: PageRequest, deed: Deed, messages: list[Held], asked_for: int
+    request: PageRequest, action: HeldAction, messages: list[Held], asked_for: int
 ) -> list[Notice]:
     """One message that fails does not stop the others."""
     if not asked_for:
@@ -59,7 +61,7 @@ def carry_out(
             problems.insert(0, f"Time ran out with {len(messages) - at} still held. Try again.")
             break
         try:
-            problem = _act(request, deed, held)
+            problem = _act(request, action, held)
         except InputError:
             problem = "someone else is dealing with it, or just has."
         if problem:
@@ -69,15 +71,15 @@ def carry_out(
     room = MOST_NOTICES - 2
     if len(problems) > room + 1:
         problems[room:] = [f"{len(problems) - room} more failed too."]
-    notices = [Notice("done", _DONE[deed].format(counted(done, "message")))] if done else []
+    notices = [Notice("done", _DONE[action].format(counted(done, "message")))] if done else []
     return notices + [Notice("problem", problem) for problem in problems]
 
 
-def _act(request: PageRequest, deed: Deed, held: Held) -> str | None:
+def _act(request: PageRequest, action: HeldAction, held: Held) -> str | None:
     """Return what went wrong, if anything did."""
     actor, quarantine = request.actor, request.site.quarantine
-    if deed is not Deed.RELEASE:
-        held_mail.delete(actor, quarantine, held, as_spam=deed is Deed.SPAM)
+    if action is not HeldAction.RELEASE:
+        held_mail.delete(actor, quarantine, held, as_spam=action is HeldAction.SPAM)
         return None
     try:
         release = held_mail.release(actor, quarantine, held)

@@ -10,6 +10,8 @@ _LONGEST_NOTICE_BYTES = 450
 
 
 class Notice(NamedTuple):
+    """One line that reports an action's result."""
+
     kind: Literal["done", "problem"]
     text: str
 

@@ -13,6 +13,8 @@ PAGE_SIZES = ("50", "200")
 
 @dataclass(frozen=True)
 class Page(Generic[T]):
+    """The rows of a list that are shown at once."""
+
     rows: list[T]
     number: int
     skipped: int

@@ -17,7 +17,7 @@ from nbmilter.text import printable
 from nbmilter.web.accounts import form_token
 from nbmilter.web.notices import Notice, seal, unseal
 from nbmilter.web.proxy import client_of, is_https
-from nbmilter.web.site import Site
+from nbmilter.web.site import WebServices
 
 if TYPE_CHECKING:
     from multidict import MultiMapping
@@ -27,7 +27,7 @@ PERIODS = {"1h": 3600, "24h": 86_400, "7d": 604_800, "30d": 2_592_000}
 _NOTICE_COOKIE = "nbmilter_notice"
 _NOTICE_SECONDS = 60
 _LONGEST_FIELD = 500
-_LARGEST_NUMBER = 1e11  # As a time, it can still be written as a date.
+_LARGEST_NUMBER = 1e11  # Larger timestamps cannot be formatted as dates.
 _OWN_PATH = re.compile(r"/(?!/)[!-\[\]-~]*")
 
 Choice = TypeVar("Choice", bound=str)
@@ -38,7 +38,9 @@ class NotFoundError(InputError):
 
 
 class PageRequest:
-    def __init__(self, site: Site, http: web.Request) -> None:
+    """One HTTP request, and who has been admitted for it."""
+
+    def __init__(self, site: WebServices, http: web.Request) -> None:
         self.site = site
         self.http = http
         self.client = client_of(http, site.settings.web)
@@ -117,7 +119,7 @@ class PageRequest:
         return Actor(self.site.audit, name, self.client, is_recipient=bool(self.reader))
 
     def render(self, template: str, status: int = 200, **values: object) -> web.Response:
-        # A page of trouble may have no database with which to check the cookie.
+        # Checking the cookie needs the database, which may be why an error page is shown.
         sealed = self.http.cookies.get(_NOTICE_COOKIE) if status == 200 else None
         notices = unseal(signing_key(self.site.database), sealed) if sealed else []
         html = self.site.templates.get_template(template).render(
@@ -156,12 +158,16 @@ class PageRequest:
 
 
 class Access(Enum):
+    """Who may use a route."""
+
     OPERATOR = auto()
     LINK = auto()  # The path holds a digest's token.
     ANYONE = auto()
 
 
 class Route(NamedTuple):
+    """A method and a path, and the page that answers them."""
+
     method: str
     path: str
     page: Callable[[PageRequest], web.Response]

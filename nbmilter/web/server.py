@@ -11,7 +11,7 @@ from nbmilter.config.settings import Settings
 from nbmilter.quarantine.release import Deliver
 from nbmilter.store.sql.database import Database
 from nbmilter.web.app import make_app
-from nbmilter.web.site import Site
+from nbmilter.web.site import WebServices
 
 _THREADS = 8
 _LAST_REQUESTS_SECONDS = 5
@@ -25,7 +25,7 @@ def serve(
     stop: threading.Event,
 ) -> None:
     """Answer on `listener` until `stop` is set."""
-    site = Site(settings, database, deliver)
+    site = WebServices(settings, database, deliver)
     threads = ThreadPoolExecutor(_THREADS, "web")
     try:
         asyncio.run(_answer(make_app(site, threads), listener, stop))

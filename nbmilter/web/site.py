@@ -14,7 +14,9 @@ from nbmilter.web.accounts import Accounts
 from nbmilter.web.rendering import make_templates
 
 
-class Site:
+class WebServices:
+    """The stores and services that the pages use."""
+
     def __init__(self, settings: Settings, database: Database, deliver: Deliver) -> None:
         self.settings = settings
         self.trainer = Trainer(settings, database)

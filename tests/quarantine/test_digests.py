@@ -16,9 +16,9 @@ from nbmilter.errors import SettingsError, StoreUnreachableError
 from nbmilter.people.aliases import readers_of
 from nbmilter.quarantine.digests import schedule, send_due_digests
 from nbmilter.quarantine.digests.links import reader_of
-from nbmilter.quarantine.digests.sending import Round
+from nbmilter.quarantine.digests.sending import DigestRun
 from nbmilter.smtp.delivery import deliverer
-from nbmilter.store.digests import Announcements
+from nbmilter.store.digests import DigestStore
 from nbmilter.store.sql.opening import open_database
 from nbmilter.store.web.secret import signing_key
 from tests import samples
@@ -57,7 +57,7 @@ class Office:
         send_due_digests(self.settings, self.database, self.deliver)
 
     def send_now(self):
-        return list(Round(self.settings, self.database, time.time()).send(self.deliver))
+        return list(DigestRun(self.settings, self.database, time.time()).send(self.deliver))
 
     def take_digests(self):
         """Return, for each digest since the last call, its recipient and the subjects in it."""
@@ -153,7 +153,7 @@ def test_a_digest_cut_short_after_sending_is_not_repeated(office_on_each_databas
         raise StoreUnreachableError("restarting")
 
     with monkeypatch.context() as broken, pytest.raises(StoreUnreachableError):
-        broken.setattr(Announcements, "confirm", fail)
+        broken.setattr(DigestStore, "confirm", fail)
         office.tick()
     assert office.take_digests() == [(ALICE, ["Note"])]
     office.tick()

@@ -30,7 +30,7 @@ class Page:
         assert visitor.log_in().status == 200
         return visitor
 
-    def deeds(self):
+    def audited(self):
         """The audit log, oldest first and without logins."""
         entries = reversed(AuditLog(self.database).find())
         return [(it.actor, it.action, it.target) for it in entries if it.action != "login"]

@@ -18,7 +18,7 @@ from nbmilter.learning.trainer import Trainer
 from nbmilter.mail.extract import pack
 from nbmilter.mail.identity import message_identity
 from nbmilter.mail.ids import new_id
-from nbmilter.quarantine.digests.sending import Round
+from nbmilter.quarantine.digests.sending import DigestRun
 from nbmilter.records import Label, SenderRule, Vote, VoteRank
 from nbmilter.store.history import HistoryEntry, HistoryStore, KeptExtract
 from nbmilter.store.sender_rules import SenderRuleStore
@@ -120,7 +120,7 @@ def main(folder, scratch):
         digests.append(b"".join(pieces))
         return {}
 
-    list(Round(settings, database, time.time()).send(keep))
+    list(DigestRun(settings, database, time.time()).send(keep))
     link = link_in(digests[0]).removeprefix(settings.web.url)
     paths = {name: f"/{name}" for name in ("quarantine", "history", "lessons", "senders")} | {
         "overview": "/",

@@ -64,7 +64,7 @@ def test_every_form_needs_the_token_of_its_own_session(page):
             assert answer.status == 403, route
 
     assert HeldStore(page.database).get(id)
-    assert page.deeds() == []
+    assert page.audited() == []
 
 
 def test_a_form_from_another_site_is_refused(page):
@@ -168,7 +168,7 @@ def test_named_operators_are_told_apart(page):
     assert dana.log_in("dana's password", username="Dana").status == 200
     dana.get(f"/held/{id}")
 
-    assert page.deeds() == [("", "failed-login", ""), ("dana", "view", id)]
+    assert page.audited() == [("", "failed-login", ""), ("dana", "view", id)]
 
 
 @pytest.mark.parametrize(

@@ -99,7 +99,7 @@ def test_a_missed_spam_is_found_in_the_history_and_taught(page_on_each_database)
     assert answer.texts(".notice") == ["Taught as spam."]
     assert not answer.select("main script, main img")
     assert page.trainer.queries.error_counts(0).spam_missed == 1
-    assert ("admin", "teach", id) in page.deeds()
+    assert ("admin", "teach", id) in page.audited()
 
 
 def test_the_history_follows_held_mail_to_its_release(page):
@@ -128,7 +128,7 @@ def test_undoing_one_vote_leaves_the_others_on_that_message(page):
     assert "quarantine rescore --release" in answer.texts(".notice")[0]
     assert voters(page) == [ALICE, BOB]
     assert page.trainer.ledger.state().spam == 2
-    assert page.deeds() == [("admin", "undo", "1 vote")]
+    assert page.audited() == [("admin", "undo", "1 vote")]
 
 
 def test_undoing_a_user_takes_exactly_what_was_counted(page_on_each_database):
@@ -157,7 +157,7 @@ def test_a_sender_blocked_on_the_page_is_blocked_at_once(start_page):
     operator.post("/senders/remove", added.fields("td form"))
 
     assert Filter(page.settings).judge(message).verdict is Verdict.UNTRAINED
-    assert [action for _, action, _ in page.deeds()] == ["block", "unlist"]
+    assert [action for _, action, _ in page.audited()] == ["block", "unlist"]
 
 
 def test_a_bad_sender_entry_is_explained_and_kept_in_the_form(page):

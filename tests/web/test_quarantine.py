@@ -105,7 +105,7 @@ def test_a_release_delivers_the_bytes_teaches_ham_and_is_recorded(page_on_each_d
     [delivery] = next_hop.deliveries
     assert (delivery.recipients, samples.without_stamp(delivery.data)) == ([ALICE], message)
     assert (still_held(page), votes(page)) == ({}, [("admin", "ham", "Menu")])
-    assert page.deeds() == [("admin", it, id) for it in ("view", "download", "release")]
+    assert page.audited() == [("admin", it, id) for it in ("view", "download", "release")]
 
 
 def test_two_releases_at_once_deliver_one_copy(page_on_each_database, next_hop):
@@ -121,7 +121,7 @@ def test_two_releases_at_once_deliver_one_copy(page_on_each_database, next_hop):
             assert sum(len(it.result().select(".notice.done")) for it in releases) == 1
 
     assert [samples.header(it.data, "X-Spam-Id") for it in next_hop.deliveries] == ids
-    assert page.deeds() == [("admin", "release", id) for id in ids]
+    assert page.audited() == [("admin", "release", id) for id in ids]
 
 
 def test_a_message_held_on_one_host_is_released_from_another(start_page, postgres, next_hop):
@@ -190,7 +190,7 @@ def test_deleting_several_asks_first(page, action, recorded, lessons):
 
     assert subjects(answer) == list(still_held(page)) == ["Kept"]
     assert [label for _, label, _ in votes(page)] == ["spam"] * lessons
-    assert sorted(page.deeds()) == [("admin", recorded, id) for id in sorted(ids)]
+    assert sorted(page.audited()) == [("admin", recorded, id) for id in sorted(ids)]
 
 
 def test_markup_in_mail_stays_text(page):

@@ -6,7 +6,7 @@ import time
 import pytest
 
 from nbmilter.quarantine.digests.links import make_token, reader_of
-from nbmilter.quarantine.digests.sending import Round
+from nbmilter.quarantine.digests.sending import DigestRun
 from nbmilter.records import VoteRank
 from nbmilter.smtp.delivery import deliverer
 from nbmilter.store.held import HeldStore
@@ -35,7 +35,7 @@ def test_one_recipient_cannot_see_or_release_anothers_mail(page_on_each_database
     assert alice.get(f"/held/{bobs}").texts("h1") == ["Log in"]
 
     assert HeldStore(page.database).get(bobs).recipients == [BOB]
-    assert (next_hop.deliveries, page.deeds()) == ([], [])
+    assert (next_hop.deliveries, page.audited()) == ([], [])
 
 
 def test_a_shared_message_gives_no_sign_of_its_other_recipients(page_on_each_database, next_hop):
@@ -50,7 +50,7 @@ def test_a_shared_message_gives_no_sign_of_its_other_recipients(page_on_each_dat
     assert not any("secret" in it.html or ALICE in it.html for it in answers)
     assert [it.recipients for it in next_hop.deliveries] == [[BOB]]
     assert HeldStore(page.database).get(id).recipients == ["a@secret.example"]
-    assert page.deeds() == [(BOB, "view", id), (BOB, "release", id)]
+    assert page.audited() == [(BOB, "view", id), (BOB, "release", id)]
 
 
 def test_an_expired_edited_or_revoked_link_is_refused(page, next_hop):
@@ -113,7 +113,7 @@ def test_a_failed_release_keeps_the_mail_and_the_servers_words_to_itself(page, n
 @pytest.mark.parametrize("now_listed", ["", f"sales@example.test {BOB}"])
 def test_an_alias_is_closed_to_old_links_as_soon_as_it_is_taken_away(page, now_listed):
     hold(page.database, samples.message(subject="For sales"), ["sales@example.test"])
-    list(Round(page.settings, page.database, time.time()).send(deliverer(page.settings)))
+    list(DigestRun(page.settings, page.database, time.time()).send(deliverer(page.settings)))
     alice, link = page.visitor(), link_for(page, ALICE)
     assert alice.get(link).texts(".lead a") == ["For sales"]
 

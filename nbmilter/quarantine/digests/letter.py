@@ -21,7 +21,9 @@ if TYPE_CHECKING:
 _LINK_START = re.compile(r":(?=//)|(?<=\bwww)\.", re.IGNORECASE)
 
 
-class Letter(Struct):
+class DigestContent(Struct):
+    """What one digest says, and to whom."""
+
     sender: str
     to: str
     for_operator: bool
@@ -31,7 +33,7 @@ class Letter(Struct):
     link_expires_at: float
 
 
-def write_letter(settings: Settings, letter: Letter) -> bytes:
+def write_digest(settings: Settings, letter: DigestContent) -> bytes:
     title = f"{letter.total:,} new message{'' if letter.total == 1 else 's'} held as spam"
     policy = SMTP if f"{letter.sender}{letter.to}".isascii() else SMTPUTF8
     message = EmailMessage(policy.clone(cte_type="7bit"))

@@ -1,4 +1,4 @@
-"""One round of digests: one for each reader with newly held mail, and one for the operator."""
+"""One run of digests: one for each reader with newly held mail, and one for the operator."""
 
 import logging
 import random
@@ -15,11 +15,11 @@ from nbmilter.errors import DeliveryError, RefusedError, UnconfirmedError
 from nbmilter.mail.addresses import envelope_path
 from nbmilter.metrics import DIGESTS
 from nbmilter.people.aliases import readers_of
-from nbmilter.quarantine.digests.letter import Letter, write_letter
+from nbmilter.quarantine.digests.letter import DigestContent, write_digest
 from nbmilter.quarantine.digests.links import LINK_PATH, make_token
 from nbmilter.quarantine.release import Deliver
 from nbmilter.records import Envelope
-from nbmilter.store.digests import OPERATOR, Announcements, Copy
+from nbmilter.store.digests import OPERATOR, DigestStore, HeldCopy
 from nbmilter.store.held import HeldStore
 from nbmilter.store.sql.database import Database
 from nbmilter.store.web.secret import signing_key
@@ -31,14 +31,18 @@ _MOST_FAILURES_IN_A_ROW = 5
 
 
 class DigestOutcome(StrEnum):
+    """What became of a digest."""
+
     DUE = "due"
     SENT = "sent"
     DEFERRED = "deferred"  # Its mail waits for the next attempt.
     REFUSED = "refused"  # Its mail goes in the operator's digest.
-    UNCONFIRMED = "unconfirmed"  # It may have arrived, so the same.
+    UNCONFIRMED = "unconfirmed"  # It may have arrived. Its mail goes to the operator too.
 
 
 class Digest(Struct):
+    """The report on one digest, sent or due."""
+
     to: str
     for_operator: bool
     messages: int
@@ -46,14 +50,14 @@ class Digest(Struct):
     problem: str = ""
 
 
-class Round:
+class DigestRun:
     """The digests of the mail that was held before `before`. Send them while holding LOCK."""
 
     def __init__(self, settings: Settings, database: Database, before: float) -> None:
         self._settings = settings
         self._database = database
         self._before = before
-        self._announcements = Announcements(database)
+        self._store = DigestStore(database)
         self._postmaster = f"postmaster@{settings.own_name}"
 
     def preview(self) -> list[Digest]:
@@ -62,30 +66,30 @@ class Round:
     def send(self, deliver: Deliver) -> Iterator[Digest]:
         failures = 0
         for reader, due in self._due():
-            if copies := self._announcements.take(due, reader):
+            if copies := self._store.take(due, reader):
                 digest = self._send_one(deliver, reader, copies)
                 yield digest
                 failures = failures + 1 if digest.result is DigestOutcome.DEFERRED else 0
                 if failures == _MOST_FAILURES_IN_A_ROW:
                     return
 
-    def _due(self) -> Iterator[tuple[str, list[Copy]]]:
-        waiting = self._announcements.waiting_mailboxes(self._before)
+    def _due(self) -> Iterator[tuple[str, list[HeldCopy]]]:
+        waiting = self._store.waiting_mailboxes(self._before)
         readers = readers_of(self._settings.digest, waiting)
         mailboxes: dict[str, list[str]] = {}
         for mailbox in waiting:
             mailboxes.setdefault(readers.get(mailbox, OPERATOR), []).append(mailbox)
         unmapped = mailboxes.pop(OPERATOR, [])
-        # In a fixed order, a few mailboxes that always defer could end every round early.
+        # In a fixed order, a few mailboxes that always defer could end every run early.
         for reader in random.sample(list(mailboxes), len(mailboxes)):
-            yield reader, self._announcements.waiting(mailboxes[reader], self._before)
-        rest = self._announcements.waiting(unmapped, self._before)
-        if rest := rest + self._announcements.unconfirmed():
+            yield reader, self._store.waiting(mailboxes[reader], self._before)
+        rest = self._store.waiting(unmapped, self._before)
+        if rest := rest + self._store.unconfirmed():
             yield OPERATOR, rest
 
-    def _send_one(self, deliver: Deliver, reader: str, copies: list[Copy]) -> Digest:
+    def _send_one(self, deliver: Deliver, reader: str, copies: list[HeldCopy]) -> Digest:
         letter = self._letter(reader, copies)
-        message = write_letter(self._settings, letter)
+        message = write_digest(self._settings, letter)
         utf8 = () if message.isascii() else (b"BODY=8BITMIME", b"SMTPUTF8")
         envelope = Envelope(
             envelope_path(f"<{letter.sender}>".encode(), utf8),
@@ -101,15 +105,15 @@ class Round:
             is_final = isinstance(error, RefusedError) and error.reply.startswith(b"5")
             if is_final and reader != OPERATOR:
                 return self._digest(reader, copies, DigestOutcome.REFUSED, str(error))
-            self._announcements.give_back(copies)
+            self._store.give_back(copies)
             return self._digest(reader, copies, DigestOutcome.DEFERRED, str(error))
         DIGESTS.labels("sent").inc()
         log.info("digest sent to %s: %d held", letter.to, letter.total)
-        self._announcements.confirm(copies)
+        self._store.confirm(copies)
         return self._digest(reader, copies, DigestOutcome.SENT)
 
     def _digest(
-        self, reader: str, copies: list[Copy], result: DigestOutcome, problem: str = ""
+        self, reader: str, copies: list[HeldCopy], result: DigestOutcome, problem: str = ""
     ) -> Digest:
         messages = len({copy.id for copy in copies})
         return Digest(self._address_of(reader), reader == OPERATOR, messages, result, problem)
@@ -117,7 +121,7 @@ class Round:
     def _address_of(self, reader: str) -> str:
         return reader or self._settings.digest.operator or self._postmaster
 
-    def _letter(self, reader: str, copies: list[Copy]) -> Letter:
+    def _letter(self, reader: str, copies: list[HeldCopy]) -> DigestContent:
         chosen = self._settings.digest
         recipients: dict[str, list[str]] = {}
         for copy in sorted(copies):
@@ -126,7 +130,7 @@ class Round:
         listed = [replace(held, recipients=recipients[held.id]) for held in found]
         listed.sort(key=lambda held: (held.score, held.id))
         expires_at = time.time() + chosen.link_days * DAY
-        return Letter(
+        return DigestContent(
             sender=chosen.sender or self._postmaster,
             to=self._address_of(reader),
             for_operator=reader == OPERATOR,
@@ -143,3 +147,6 @@ class Round:
         if reader == OPERATOR:
             return f"{base}/quarantine?order=lowest"
         return f"{base}{LINK_PATH}/{make_token(signing_key(self._database), reader, expires_at)}"
+
+
+Round = DigestRun  # As schedule.py imports it.

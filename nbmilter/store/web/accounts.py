@@ -7,6 +7,8 @@ from nbmilter.store.sql.database import Database
 
 
 class OperatorStore:
+    """The tables of operators, sessions and login attempts."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 

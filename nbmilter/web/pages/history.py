@@ -13,7 +13,7 @@ from nbmilter.web.paging import page_of
 from nbmilter.web.reading import read
 from nbmilter.web.request import NotFoundError, PageRequest, Route
 
-_DEEDS_SHOWN = 20
+_AUDIT_ENTRIES_SHOWN = 20
 _VERDICTS = [("", "Any"), *((verdict, verdict.capitalize()) for verdict in Verdict)]
 
 
@@ -42,7 +42,7 @@ def show_entry(request: PageRequest) -> web.Response:
         reading=read(extract, filter),
         now=filter.judge(extract).assessment,
         held=site.quarantine.store.get(entry.id),
-        deeds=site.audit.about(entry.id, _DEEDS_SHOWN),
+        audited=site.audit.about(entry.id, _AUDIT_ENTRIES_SHOWN),
         author=next(iter(header_addresses(entry.author)), entry.sender),
     )
 

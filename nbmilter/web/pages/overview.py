@@ -48,6 +48,8 @@ class ChartPeriod(NamedTuple):
 
 
 class ImapState(NamedTuple):
+    """How up to date the IMAP mailboxes are."""
+
     mailboxes: int
     late: int
     last_read: float | None

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from nbmilter.mail.addresses import header_addresses, mailbox_of
 from nbmilter.mail.extract import extract_message
 from nbmilter.store.held import Held, HeldFilter, HeldOrder
-from nbmilter.web.held_mail import Deed, carry_out, open_message
+from nbmilter.web.held_mail import HeldAction, carry_out, open_message
 from nbmilter.web.notices import Notice
 from nbmilter.web.paging import page_of
 from nbmilter.web.reading import headers_of, read
@@ -46,11 +46,11 @@ def show_list(request: PageRequest) -> web.Response:
 
 
 def act_on_selected(request: PageRequest) -> web.Response:
-    deed, ids = request.required_choice("action", list(Deed)), request.texts("id")
+    action, ids = request.required_choice("action", list(HeldAction)), request.texts("id")
     messages = request.site.quarantine.store.get_many(ids, _mailboxes(request))
-    if deed is not Deed.RELEASE and len(messages) > 1 and not request.text("confirmed"):
-        return request.render("confirm_delete.html", deed=deed, messages=messages)
-    notices = carry_out(request, deed, messages, len(ids))
+    if action is not HeldAction.RELEASE and len(messages) > 1 and not request.text("confirmed"):
+        return request.render("confirm_delete.html", action=action, messages=messages)
+    notices = carry_out(request, action, messages, len(ids))
     return request.redirect(request.own_path("back", "/quarantine"), *notices)
 
 
@@ -69,7 +69,7 @@ def show_message(request: PageRequest) -> web.Response:
 
 
 def act_on_message(request: PageRequest) -> web.Response:
-    deed, ticked = request.required_choice("action", list(Deed)), set(request.texts("to"))
+    action, ticked = request.required_choice("action", list(HeldAction)), set(request.texts("to"))
     held = request.site.quarantine.store.get(request.http.match_info["id"])
     if held and request.text("everyone"):
         ticked = set(held.recipients)
@@ -80,7 +80,7 @@ def act_on_message(request: PageRequest) -> web.Response:
     if held and (recipients := [to for to in held.recipients if to in ticked]):
         copies.append(replace(held, recipients=recipients))
     return request.redirect(
-        request.own_path("back", "/quarantine"), *carry_out(request, deed, copies, 1)
+        request.own_path("back", "/quarantine"), *carry_out(request, action, copies, 1)
     )
 
 

@@ -6,7 +6,7 @@ from nbmilter.mail.extract import extract_message
 from nbmilter.people.aliases import mailboxes_of
 from nbmilter.quarantine.digests.links import LINK_PATH
 from nbmilter.store.held import HeldFilter, HeldOrder
-from nbmilter.web.held_mail import Deed, carry_out, open_message
+from nbmilter.web.held_mail import HeldAction, carry_out, open_message
 from nbmilter.web.paging import page_of
 from nbmilter.web.reading import read
 from nbmilter.web.request import Access, PageRequest, Route
@@ -29,9 +29,12 @@ def show_message(request: PageRequest) -> web.Response:
 
 
 def act(request: PageRequest) -> web.Response:
-    deed, ids = request.required_choice("action", (Deed.RELEASE, Deed.DELETE)), request.texts("id")
+    action, ids = (
+        request.required_choice("action", (HeldAction.RELEASE, HeldAction.DELETE)),
+        request.texts("id"),
+    )
     messages = request.site.quarantine.store.get_many(ids, _mailboxes(request))
-    return request.redirect(_home(request), *carry_out(request, deed, messages, len(ids)))
+    return request.redirect(_home(request), *carry_out(request, action, messages, len(ids)))
 
 
 def _mailboxes(request: PageRequest) -> list[str]:
