@@ -15,6 +15,7 @@ from nbmilter.store.history import HistoryStore
 from nbmilter.store.ledger.edit import Lesson
 from nbmilter.store.sender_rules import SenderRuleStore
 from nbmilter.store.sql.database import Database
+from nbmilter.store.web.submissions import SubmissionStore
 
 
 class Erased(Struct):
@@ -50,6 +51,7 @@ def erase(
     )
     imap_state.erase_user(database, person)
     audit.erase_person(database, person)
+    SubmissionStore(database).clear()  # Their notices can name the person.
     database.scrub()
     actor.record("erase")
     return erased

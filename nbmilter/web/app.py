@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Callable
 from concurrent.futures import Executor, Future
 from functools import partial
@@ -25,7 +26,8 @@ from nbmilter.web.pages import (
     recipient,
     senders,
 )
-from nbmilter.web.request import NotFoundError, PageRequest, Route
+from nbmilter.web.repeats import submit_once
+from nbmilter.web.request import Access, NotFoundError, PageRequest, Route
 from nbmilter.web.site import WebServices
 
 log = logging.getLogger(__name__)
@@ -39,6 +41,9 @@ ROUTES = [
 ]
 _STATIC = Path(__file__).parent / "static"
 _READ_SECONDS = 30
+# Proxies give up on a page after about a minute.
+_REPEAT_SECONDS = 50
+_REPEAT_POLL_SECONDS = 0.2
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'self'; script-src 'self'; "
     "img-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
@@ -106,8 +111,18 @@ async def _answer(request: PageRequest, threads: Executor, route: Route) -> web.
         raise InputError("The form could not be read.") from None
     if (refusal := refuse_forgery(request)) is not None:
         return refusal
+    if route.access is Access.ANYONE:
+        return await _result(threads.submit(_run, route.page, request), None)
+    submit, deadline = partial(submit_once, route.page), time.monotonic() + _REPEAT_SECONDS
     # A change is waited for: giving up would leave it unknown whether it was made.
-    return await _result(threads.submit(_run, route.page, request), None)
+    while (response := await _result(threads.submit(_run, submit, request), None)) is None:
+        if time.monotonic() > deadline:
+            explanation = "This form was sent twice, and the first is still being carried out."
+            return request.render(
+                "problem.html", 202, title="Not done yet", explanation=explanation
+            )
+        await asyncio.sleep(_REPEAT_POLL_SECONDS)
+    return response
 
 
 def _run(step: Callable[[PageRequest], T], request: PageRequest) -> T:

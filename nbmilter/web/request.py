@@ -2,6 +2,7 @@
 
 import math
 import re
+import secrets
 import time
 from collections.abc import Callable, Collection, Mapping
 from enum import Enum, auto
@@ -50,6 +51,10 @@ class PageRequest:
         self.operator: str | None = None
         self.reader: str | None = None
         """The recipient whose digest link this is."""
+        self.page_id = secrets.token_hex(16)
+        """Names this showing of a page, in its forms."""
+        self.redirected: tuple[str, tuple[Notice, ...]] | None = None
+        """Where the answer sends the browser, and with which notices."""
         self._prefix = site.settings.web.path_prefix
 
     def raw(self, name: str) -> str:
@@ -139,6 +144,7 @@ class PageRequest:
         return response
 
     def redirect(self, path: str, *notices: Notice) -> web.Response:
+        self.redirected = path, notices
         response = web.Response(status=303, headers={"Location": self.url(path)})
         if notices:
             sealed = seal(signing_key(self.site.database), list(notices))

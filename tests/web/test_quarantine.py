@@ -242,3 +242,27 @@ def test_the_words_behind_a_score_are_marked(start_page):
     assert shown.texts(".text") == [body]
     assert shown.texts("caption") == ["Towards spam", "Towards ham"]
     assert f"To: {ALICE}" in shown.texts("pre")[0]
+
+
+@pytest.mark.parametrize("others", [1, 1500])
+def test_a_recipient_filter_never_ticks_anyone_else(page, others):
+    id = hold_note(page, "Shared", [BOB, *(f"user{it}@example.test" for it in range(others))])
+    operator = page.operator()
+    path = operator.get("/quarantine", recipient=BOB).select(".lead a")[0].attributes["href"]
+
+    def ticked(answer):
+        assert "everyone" not in dict(answer.fields())
+        return [it.attributes["value"] for it in answer.select("[name=to][checked]")]
+
+    assert ticked(operator.get(path)) == ticked(operator.post(path, action="delete")) == [BOB]
+    operator.post(f"/held/{id}", action="delete", to=BOB)
+    assert ticked(operator.get(path)) == []
+
+
+def test_deleting_the_copies_of_several_people_from_the_list_asks_first(page):
+    id = hold_note(page, "Shared", [ALICE, BOB])
+
+    question = page.operator().post("/quarantine", action="delete", id=id)
+
+    assert question.texts(".sample li") == [f"Shared for {ALICE}, {BOB}"]
+    assert still_held(page) == {"Shared": [ALICE, BOB]}

@@ -26,7 +26,8 @@ def show_list(request: PageRequest) -> web.Response:
 
 def confirm_undo(request: PageRequest) -> web.Response:
     # The period's end is fixed now, so that votes cast before the confirmation are not undone.
-    chosen = replace(_narrowed(request), until=time.time())
+    chosen, now = _narrowed(request), time.time()
+    chosen = replace(chosen, until=min(chosen.until or now, now))
     votes = count_votes(request.site.database, chosen)
     return request.render("confirm_undo.html", chosen=chosen, fields=asdict(chosen), votes=votes)
 

@@ -17,6 +17,7 @@ ORDERS: dict[HeldOrder, str] = {
     "lowest": "Lowest score first",
     "highest": "Highest score first",
 }
+_MOST_TICK_BOXES = 200  # A form cannot carry thousands of fields.
 
 
 def show_list(request: PageRequest) -> web.Response:
@@ -48,7 +49,8 @@ def show_list(request: PageRequest) -> web.Response:
 def act_on_selected(request: PageRequest) -> web.Response:
     action, ids = request.required_choice("action", list(HeldAction)), request.texts("id")
     messages = request.site.quarantine.store.get_many(ids, _mailboxes(request))
-    if action is not HeldAction.RELEASE and len(messages) > 1 and not request.text("confirmed"):
+    copies = sum(len(held.recipients) for held in messages)
+    if action is not HeldAction.RELEASE and copies > 1 and not request.text("confirmed"):
         return request.render("confirm_delete.html", action=action, messages=messages)
     notices = carry_out(request, action, messages, len(ids))
     return request.redirect(request.own_path("back", "/quarantine"), *notices)
@@ -58,9 +60,12 @@ def show_message(request: PageRequest) -> web.Response:
     held, message = open_message(request, None)
     extract = extract_message(message)
     filter = request.site.current_filter()
+    ticked = _recipients_sought(request, held.recipients)
     return request.render(
         "held.html",
         held=held,
+        ticked=ticked,
+        offered=_tick_boxes(held.recipients, ticked),
         reading=read(extract, filter),
         headers=headers_of(message),
         now=filter.judge(extract).assessment,
@@ -75,7 +80,7 @@ def act_on_message(request: PageRequest) -> web.Response:
         ticked = set(held.recipients)
     if held and not ticked:
         notice = Notice("problem", "No recipient was selected, so nothing was changed.")
-        return request.redirect(request.path, notice)
+        return request.redirect(request.here(), notice)
     copies: list[Held] = []
     if held and (recipients := [to for to in held.recipients if to in ticked]):
         copies.append(replace(held, recipients=recipients))
@@ -89,6 +94,24 @@ def download(request: PageRequest) -> web.Response:
     # Not message/rfc822, which some browsers would render.
     headers = {"Content-Disposition": f'attachment; filename="{held.id}.eml"'}
     return web.Response(body=message, content_type="application/octet-stream", headers=headers)
+
+
+def _recipients_sought(request: PageRequest, recipients: list[str]) -> list[str]:
+    """Return those whom the list was filtered or searched for, or else all of them."""
+    if mailboxes := _mailboxes(request):
+        return [to for to in recipients if mailbox_of(to) in mailboxes]
+    for word in request.text("q").lower().split():
+        recipients = [to for to in recipients if word in to.lower()] or recipients
+    return recipients
+
+
+def _tick_boxes(recipients: list[str], ticked: list[str]) -> list[str]:
+    """Return the recipients who get a box. With none, the buttons act for everyone."""
+    if ticked == recipients and not 1 < len(recipients) <= _MOST_TICK_BOXES:
+        return []
+    if len(recipients) <= _MOST_TICK_BOXES:
+        return recipients
+    return (ticked or recipients)[:_MOST_TICK_BOXES]
 
 
 def _mailboxes(request: PageRequest) -> list[str] | None:
