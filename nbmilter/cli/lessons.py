@@ -19,6 +19,7 @@ from nbmilter.cli.output import (
 from nbmilter.mail.files.mailboxes import read_messages
 from nbmilter.mail.identity import message_identity
 from nbmilter.operations import lessons as operations
+from nbmilter.operations.privacy import with_private_captions
 from nbmilter.records import Label
 from nbmilter.store.ledger.queries import LessonQueries, ListedVote, VoteFilter
 from nbmilter.text import counted
@@ -43,7 +44,7 @@ def _choosing_votes(command: Callable[..., None]) -> Callable[..., None]:
 @click.pass_obj
 def lessons(context: Context, /, limit: int | None, as_json: bool, **choice: Any) -> None:
     """List who taught what, newest first: a line for each user's vote on a message."""
-    _write_votes(LessonQueries(context.database).votes(VoteFilter(**choice), limit), as_json)
+    _write_votes(_votes(context, VoteFilter(**choice), limit), as_json)
 
 
 @click.command()
@@ -57,7 +58,7 @@ def undo(context: Context, /, dry_run: bool, as_json: bool, **choice: Any) -> No
     if chosen == VoteFilter():
         raise click.UsageError("say which: --user, --source, --label, --since or --until")
     if dry_run:
-        votes = LessonQueries(context.database).votes(chosen)
+        votes = _votes(context, chosen)
         _write_votes(votes, as_json)
         if not as_json:
             write_line(f"Would undo {counted(len(votes), 'vote')}.")
@@ -82,6 +83,11 @@ def forget(context: Context, paths: tuple[str, ...], as_json: bool) -> None:
         write_json({"forgotten": forgotten, "unknown": unknown})
     else:
         write_line(f"Forgot {counted(forgotten, 'lesson')}; {unknown:,} had not been learned.")
+
+
+def _votes(context: Context, chosen: VoteFilter, limit: int | None = None) -> list[ListedVote]:
+    votes = LessonQueries(context.database).votes(chosen, limit)
+    return with_private_captions(context.settings.web, context.database, votes)
 
 
 def _write_votes(listed: list[ListedVote], as_json: bool) -> None:

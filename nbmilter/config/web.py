@@ -36,6 +36,13 @@ class WebSettings(Section, frozen=True):
     session_hours: Annotated[
         Annotated[float, Meta(gt=0, le=8760)], about("A login lasts this long.")
     ] = 12
+    show_delivered_text: Annotated[
+        bool,
+        about(
+            "Let operators read the text of mail that was not held, in the history and in lists "
+            "of lessons, also by command. Headers and clues are always shown."
+        ),
+    ] = False
     audit_keep_days: Annotated[Days, about("How long the record of who did what is kept.")] = 365
 
     def __post_init__(self) -> None:

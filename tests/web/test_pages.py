@@ -16,8 +16,18 @@ from tests import samples
 from tests.web.support import ALICE, BOB, MARKUP, hold
 
 
-def record(page, subject="A note", verdict="ham", action="forward", score=-3.0, age=0, id=None):
-    at, content = time.time() - age, lesson_content_of(samples.message(subject, subject=subject))
+def record(
+    page,
+    subject="A note",
+    verdict="ham",
+    action="forward",
+    score=-3.0,
+    age=0,
+    id=None,
+    message=None,
+):
+    at = time.time() - age
+    content = lesson_content_of(message or samples.message(subject, subject=subject))
     names = (samples.SENDER, f"{ALICE}\n{BOB}", samples.SENDER, subject)
     entry = HistoryEntry(id or new_id(at), at, *names, verdict, action, score, "", "Q1", "250 Ok")
     store = HistoryStore(page.database)

@@ -6,11 +6,12 @@ from nbmilter.learning.voting import Outcome
 from nbmilter.mail.addresses import header_addresses
 from nbmilter.mail.extract import Extract, unpack
 from nbmilter.operations import lessons
+from nbmilter.operations.privacy import may_show_text, quotes_text
 from nbmilter.records import Label, Verdict
 from nbmilter.store.history import HistoryEntry
 from nbmilter.web.notices import Notice
 from nbmilter.web.paging import page_of
-from nbmilter.web.reading import read
+from nbmilter.web.reading import Reading, read
 from nbmilter.web.request import NotFoundError, PageRequest, Route
 
 _AUDIT_ENTRIES_SHOWN = 20
@@ -35,13 +36,16 @@ def show_entry(request: PageRequest) -> web.Response:
     kept = site.history.extract_of(entry.id)
     extract = unpack(kept.packed) if kept else Extract()
     request.actor.record("view", entry.id)
-    filter = site.current_filter()
+    filter, held = site.current_filter(), site.quarantine.store.get(entry.id)
+    reading = read(extract, filter)
+    shows_text = may_show_text(site.settings.web, entry, is_held=held is not None)
     return request.render(
         "history_entry.html",
         entry=entry,
-        reading=read(extract, filter),
+        reading=reading if shows_text else _without_text(reading),
+        shows_text=shows_text,
         now=filter.judge(extract).assessment,
-        held=site.quarantine.store.get(entry.id),
+        held=held,
         audited=site.audit.about(entry.id, _AUDIT_ENTRIES_SHOWN),
         author=next(iter(header_addresses(entry.author)), entry.sender),
     )
@@ -56,6 +60,16 @@ def teach(request: PageRequest) -> web.Response:
         f"It was already known as {label}." if outcome is Outcome.KNOWN else f"Taught as {label}."
     )
     return request.redirect(request.own_path("back", request.path), Notice("done", text))
+
+
+def _without_text(reading: Reading) -> Reading:
+    extract = reading.extract
+    return reading._replace(
+        extract=Extract(subject=extract.subject, sender=extract.sender, headers=extract.headers),
+        text=[],
+        spam_clues=[it for it in reading.spam_clues if not quotes_text(it, extract)],
+        ham_clues=[it for it in reading.ham_clues if not quotes_text(it, extract)],
+    )
 
 
 def _entry(request: PageRequest) -> HistoryEntry:

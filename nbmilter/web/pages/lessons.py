@@ -7,8 +7,9 @@ from msgspec.structs import asdict, replace
 
 from nbmilter.errors import InputError
 from nbmilter.operations import lessons
+from nbmilter.operations.privacy import with_private_captions
 from nbmilter.records import Label
-from nbmilter.store.ledger.queries import VoteFilter
+from nbmilter.store.ledger.queries import ListedVote, VoteFilter
 from nbmilter.store.web.figures import count_votes
 from nbmilter.text import counted
 from nbmilter.web.notices import Notice
@@ -17,10 +18,13 @@ from nbmilter.web.request import PageRequest, Route
 
 
 def show_list(request: PageRequest) -> web.Response:
-    chosen = _chosen(request)
-    page = page_of(
-        request, lambda limit, skip: request.site.trainer.queries.votes(chosen, limit, skip)
-    )
+    site, chosen = request.site, _chosen(request)
+
+    def fetch(limit: int, skip: int) -> list[ListedVote]:
+        votes = site.trainer.queries.votes(chosen, limit, skip)
+        return with_private_captions(site.settings.web, site.database, votes)
+
+    page = page_of(request, fetch)
     return request.render("lessons.html", page=page, is_filtered=chosen != VoteFilter())
 
 
