@@ -45,7 +45,9 @@ def allow(context: Context, sender: str, recipient: str | None, unauthenticated:
     """Never treat mail from SENDER as spam, if DKIM or SPF vouches for it."""
     _put(context, make_rule(sender, recipient, True, unauthenticated))
     if not (unauthenticated or context.settings.classifier.trusted_authserv_ids):
-        write_line("It has no effect until classifier.trusted_authserv_ids names your mail host.")
+        write_line(
+            "It has no effect yet: nothing verifies senders. See docs/postfix.md on OpenDKIM."
+        )
 
 
 @senders.command()

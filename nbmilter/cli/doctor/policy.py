@@ -46,6 +46,6 @@ def check_sender_lists(settings: Settings) -> Iterator[Finding]:
     rules = [*configured_rules(settings), *SenderRuleStore(open_database(settings)).all()]
     needs_results = any(rule.allow and not rule.unauthenticated for rule in rules)
     if needs_results and not settings.classifier.trusted_authserv_ids:
-        text = "allow entries cannot match, because no Authentication-Results header is trusted"
-        fix = "Name your mail host in classifier.trusted_authserv_ids."
+        text = "allow entries cannot match, because nothing verifies senders"
+        fix = "Put OpenDKIM before nbmilter, as in docs/postfix.md."
         yield Finding("warn", "sender lists", text, fix)

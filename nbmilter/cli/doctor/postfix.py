@@ -16,6 +16,7 @@ from nbmilter.records import Finding
 _TOPIC = "postfix"
 _GUIDE = "docs/postfix.md"
 _SUBMISSION = re.compile(r"(.*:)?(submissions?|smtps|587|465)/inet")
+_MILTER = re.compile(r"\{[^}]*\}|[^\s,]+")
 _PORTS = {"smtp": "25/", "submission": "587/"}
 _READ = (
     "message_size_limit",
@@ -34,9 +35,15 @@ Parameters = dict[str, str]
 
 
 def check_postfix(settings: Settings) -> Iterator[Finding]:
+    trusts_results = bool(settings.classifier.trusted_authserv_ids)
+    if trusts_results and settings.smtp.listen and settings.smtp.faces_internet:
+        yield _forgeable("nbmilter's own port")
     program = shutil.which("postconf", path=f"{os.environ.get('PATH', '')}:/usr/sbin")
     if program is None:
         yield Finding("ok", _TOPIC, "postconf is not here, so its settings were not checked")
+        if trusts_results:
+            text = "Authentication-Results is trusted, but no milter is known to write it"
+            yield Finding("warn", _TOPIC, text, f"Check that OpenDKIM runs first, as in {_GUIDE}.")
         return
     main, listeners = _read_postfix(program)
     filtered = [name for name, it in listeners.items() if _filters(settings, it)]
@@ -90,6 +97,21 @@ def _filters(settings: Settings, values: Parameters) -> bool:
     )
 
 
+def _follows_a_milter(settings: Settings, values: Parameters) -> bool:
+    """Tell whether another milter can edit a message's headers before nbmilter reads them."""
+    milters = _MILTER.findall(values["smtpd_milters"])
+    # With a before-queue filter, milters are shown the SMTP commands but not the message.
+    if not milters or values["smtpd_proxy_filter"]:
+        return False
+    return not _names(milters[0], settings.milter.listen)
+
+
+def _forgeable(listener: str) -> Finding:
+    text = f"no milter writes Authentication-Results on {listener}, so any sender can forge a pass"
+    fix = f"Unset classifier.trusted_authserv_ids, or run OpenDKIM first, as in {_GUIDE}."
+    return Finding("fail", "sender proof", text, fix)
+
+
 def _faults_of_main(settings: Settings, main: Parameters) -> Iterator[Finding]:
     for name, address in (
         ("non_smtpd_milters", settings.milter.listen),
@@ -117,6 +139,8 @@ def _faults(settings: Settings, name: str, values: Parameters) -> Iterator[Findi
         return
     if not _filters(settings, values):
         return
+    if settings.classifier.trusted_authserv_ids and not _follows_a_milter(settings, values):
+        yield _forgeable(name)
     if not _names(milters, milter):
         yield from _faults_of_proxied(settings, name, values)
         return
@@ -126,7 +150,7 @@ def _faults(settings: Settings, name: str, values: Parameters) -> Iterator[Findi
     if can_hold_mail(settings) and values["enable_original_recipient"] == "no":
         text = f"on {name}, holding mail for an alias can remove another recipient's copy"
         yield Finding("fail", _TOPIC, text, "Set enable_original_recipient = yes.")
-    if not _names(re.findall(r"\{[^}]*\}|[^\s,]+", milters)[-1], milter):
+    if not _names(_MILTER.findall(milters)[-1], milter):
         text = f"on {name} other milters run after nbmilter, so held mail skips them"
         yield Finding("warn", _TOPIC, text, "Put nbmilter last in the list.")
 

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterator
-from itertools import takewhile
 from pathlib import Path
 
 import msgspec
@@ -25,8 +24,6 @@ _SNAPSHOT_NAME = "senders.json"
 _LOOK_AGAIN_SECONDS = 0.25
 _MOST_DOMAIN_LABELS = 10
 _LONGEST_FROM = 2000
-_LONGEST_RESULTS = 8000
-_MOST_RESULTS_HEADERS = 10
 
 
 class _Snapshot(msgspec.Struct):
@@ -114,10 +111,7 @@ class SenderLists:
 
     def _vouches(self, rule: SenderRule, author: str, message: bytes) -> bool:
         domain = author.rpartition("@")[2]
-        results = raw_values(message, "Authentication-Results")[:_MOST_RESULTS_HEADERS]
-        # Skipping an overlong header would promote the one below it, which may be the sender's.
-        whole = list(takewhile(lambda value: len(value) <= _LONGEST_RESULTS, results))
-        return rule.unauthenticated or is_authenticated(domain, whole, self._trusted_ids)
+        return rule.unauthenticated or is_authenticated(domain, message, self._trusted_ids)
 
     def _current(self) -> dict[str, list[SenderRule]]:
         now = time.monotonic()
