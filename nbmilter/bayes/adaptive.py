@@ -41,11 +41,11 @@ SPAM_MARGIN = 1.0
 HAM_MARGIN = 2.0
 HAM_STEP = 1.5
 # Spam that is taught without ham drags all unfamiliar mail over the line. So its steps shrink once
-# its weight leads the ham's by this share, and after this many unanswered lessons.
+# its total weight exceeds the ham's by this share, or after this many lessons with no ham between.
 SPAM_LEAD_SHARE = 0.17
-UNANSWERED_SPAM_ALLOWED = 2
+SPAM_RUN_ALLOWED = 2
 SMALLEST_SPAM_STEP = 0.01
-# Wrong labels swell both weights, and must not buy the spam a lead of more than this many lessons.
+# Wrong labels inflate both totals, so the lead that the share allows is capped, in whole lessons.
 LONGEST_SPAM_LEAD = 30
 
 _HEAD_START = 3
@@ -55,6 +55,8 @@ _GROUP_STARTS = np.arange(len(Group) + 1, dtype=np.uint32) << SLOT_BITS
 
 
 class Adaptive:
+    """The default model, which weighs each lesson by its error on it."""
+
     weighs_lessons = True
 
     def __init__(self, tokenizer: Tokenizer, fingerprint: str) -> None:
@@ -118,9 +120,9 @@ def _worth(lean: int, group: int, size: int, *, says_ham: bool) -> float:
 
 
 def _group_leans(table: Table, tokens: Tokens) -> tuple[list[int], list[int]]:
-    """Return the edges of the groups' stretches, and their summed leans up to the last in use.
+    """Return the edges of the groups in `tokens`, and their summed leans up to the last in use.
 
-    The sum of an empty stretch means nothing.
+    The sum of an empty group means nothing.
     """
     starts = tokens.searchsorted(_GROUP_STARTS)
     edges = starts.tolist()
@@ -129,14 +131,12 @@ def _group_leans(table: Table, tokens: Tokens) -> tuple[list[int], list[int]]:
 
 
 def _spam_step(table: Table, lesson_counts: LessonCounts) -> float:
-    """Return the share of its weight that a spam lesson gets, given how much ham answers for it."""
+    """Shrink a spam lesson when little ham has been taught, or unseen ham drifts over the line."""
     spam = table.weight(Label.SPAM) / FULL_WEIGHT + _HEAD_START
     ham = table.weight(Label.HAM) / FULL_WEIGHT + _HEAD_START
     allowed = ham + min(SPAM_LEAD_SHARE * ham, LONGEST_SPAM_LEAD)
     for_weight = max(spam / allowed, 1) ** -20
-    for_run = min(
-        max(UNANSWERED_SPAM_ALLOWED / calibration.unanswered_spam(lesson_counts), 0.05), 1
-    )
+    for_run = min(max(SPAM_RUN_ALLOWED / calibration.spam_run(lesson_counts), 0.05), 1)
     return max(for_weight * for_run, SMALLEST_SPAM_STEP)
 
 

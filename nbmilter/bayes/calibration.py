@@ -31,27 +31,27 @@ def spam_line(lesson_counts: LessonCounts, ham_surprise: float) -> float:
 
 
 def _for_imbalance(log_ratio: float) -> float:
-    """What is new drifts towards the class with more lessons, markedly so when it has far more."""
+    """Offset the drift of unfamiliar mail towards the class that has far more lessons."""
     return 0.5 * max(log_ratio - 2, 0) - 1.05 * max(-log_ratio - 0.6, 0)
 
 
 def _for_narrow_ham(ham: int, surprise: float) -> float:
-    """A little ham that seldom surprised the model is all of one kind. Other kinds will come."""
+    """Raise the line when the ham lessons are few and alike, as other good mail will differ."""
     return 3.6 * min((15 / max(surprise, 15)) ** 3, 500 / ham)
 
 
 def _for_plentiful_ham(ham: int) -> float:
-    """After thousands of ham lessons, little good mail is of a kind that has not been seen."""
+    """Lower the line after thousands of ham lessons, when little good mail is unfamiliar."""
     return -min(0.3 * math.log(max(ham / 3000, 1)), 0.5)
 
 
 def _for_spam_alone(lesson_counts: LessonCounts) -> float:
-    """When people report only spam, nothing answers for the ham that resembles it."""
-    return min(0.3 * math.log(unanswered_spam(lesson_counts)), 1.6)
+    """Raise the line when only spam is reported, since similar ham then scores higher too."""
+    return min(0.3 * math.log(spam_run(lesson_counts)), 1.6)
 
 
-def unanswered_spam(lesson_counts: LessonCounts) -> float:
-    """Return the spam lessons since the last refit, of which a few ham lessons excuse many.
+def spam_run(lesson_counts: LessonCounts) -> float:
+    """Count the spam lessons since the last refit, discounted by the ham lessons since then.
 
     It is 1 unless spam has outrun ham by ten times its usual ratio.
     """

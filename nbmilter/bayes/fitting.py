@@ -1,4 +1,7 @@
-"""Weigh every lesson afresh, so that the order in which folders were taught does not matter."""
+"""Weigh every lesson afresh, with spam and ham evenly mixed.
+
+Which class was taught first then makes no difference. The order within a class still does.
+"""
 
 from collections.abc import Callable, Iterable, Sequence
 

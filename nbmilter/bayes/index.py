@@ -47,6 +47,8 @@ def index_path(state_dir: Path, fingerprint: str) -> Path:
 
 
 class Index:
+    """One mapped index file: a bookmark and a table."""
+
     def __init__(self, descriptor: int, access: int) -> None:
         try:
             self.inode = os.fstat(descriptor).st_ino
@@ -99,7 +101,7 @@ class Index:
         # After a power cut, the header may be newer or older than a table that is itself whole.
         expected = _BOOKMARK.unpack_from(self._map)[-1]
         is_intact = self.table.is_intact() and self.table.checksum() == expected
-        # Or every page that the check touched would count as this process's memory from now on.
+        # Release the pages that the check touched, or they count as this process's memory.
         self._map.madvise(mmap.MADV_DONTNEED)
         return is_intact
 
@@ -121,8 +123,8 @@ class Index:
     def mark_dirty(self) -> None:
         self._map[_DIRTY_AT] = 1
 
-    def disown(self) -> None:
-        """Have readers take it for untrained, since the rebuild may have to wait."""
+    def invalidate(self) -> None:
+        """Make readers treat a damaged index as untrained until it is rebuilt."""
         self.settle(Bookmark(-1, 0, LessonCounts()))
         self.mark_dirty()
 
@@ -151,7 +153,7 @@ class IndexReader:
         self._look_again_at = 0.0
 
     def view(self) -> tuple[Table, LessonCounts]:
-        """Return the table and its lesson_counts. Without an index they are empty."""
+        """Return the table and its lesson counts. Without an index they are empty."""
         now = time.monotonic()
         if now >= self._look_again_at:
             self._look_again_at = now + _LOOK_AGAIN_SECONDS

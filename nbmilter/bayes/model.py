@@ -17,6 +17,8 @@ UNSURE_AT = 1.0
 
 
 class Model(Protocol):
+    """A way to tokenise, score and weigh messages. Its counts are kept in a Table."""
+
     fingerprint: str
     """Short and safe in a file name; differs whenever the tokens or the table would."""
     weighs_lessons: bool

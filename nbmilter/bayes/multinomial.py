@@ -14,12 +14,13 @@ from nbmilter.mail.extract import Extract
 from nbmilter.records import Assessment, Clue, Label, LessonCounts
 
 # The log odds of a long message run into the thousands.
-
 LARGEST_SCORE = 99.0
 _TIES_ARE_HAM = 1e-9
 
 
 class Multinomial:
+    """The textbook model, in which every lesson weighs 1."""
+
     weighs_lessons = False
 
     def __init__(self, tokenizer: Tokenizer, fingerprint: str) -> None:

@@ -22,7 +22,7 @@ FULL_WEIGHT = 1024
 LEAN_UNIT = 1024
 """Leans are stored as integers, this many to a unit of log odds."""
 SMOOTHING = FULL_WEIGHT
-# A token that has been in many lessons has earned more say than its bare odds give it.
+# A token's log odds are scaled up by its number of lessons, raised to this power.
 EXPERIENCE_POWER = 0.2
 
 _HEADER_BYTES = 4096
@@ -33,6 +33,8 @@ _CHECKSUM, _VOCABULARY, _WEIGHT, _OCCURRENCES = 0, 1, 2, 4
 
 
 class Table:
+    """Each slot's spam and ham counts, and the log odds (its lean) that follow from them."""
+
     SIZE = _HEADER_BYTES + SLOTS * (2 + 4 + 4)
 
     def __init__(self, buffer: memoryview) -> None:
@@ -106,7 +108,7 @@ def distinct(tokens: Tokens) -> Tokens:
 
 
 def _leans_of(counts: NDArray[np.int32]) -> NDArray[np.int16]:
-    """The counts are those of spam and of ham by turns."""
+    """Compute each slot's lean from `counts`, which alternates spam and ham."""
     lessons = np.maximum(counts, 0) / SMOOTHING
     spam, ham = lessons[::2], lessons[1::2]
     leans = LEAN_UNIT * np.log((spam + 1) / (ham + 1)) * (spam + ham + 1) ** EXPERIENCE_POWER

@@ -15,7 +15,7 @@ Example = TypeVar("Example")
 
 
 class NaiveBayes(ABC, Generic[Class, Example]):
-    """`alpha` is added to every count: 1 is Laplace smoothing, and 0 is none."""
+    """What the three models share. `alpha` is added to every count: 1 is Laplace smoothing."""
 
     def __init__(self, alpha: float = 1.0) -> None:
         if not 0 <= alpha < math.inf:

@@ -17,7 +17,7 @@ from nbmilter.text import printable
 
 
 class WordReport(Struct):
-    """A word that the filter ignores has no stem and no probabilities."""
+    """What the model knows of a word. One that it ignores has no stem and no probabilities."""
 
     word: str
     stem: str | None = None

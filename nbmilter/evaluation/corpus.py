@@ -14,6 +14,8 @@ from nbmilter.records import Label
 
 
 class Sample(Struct, frozen=True):
+    """One message of a corpus, with its true label."""
+
     name: str
     label: Label
     content: bytes | str
@@ -21,6 +23,8 @@ class Sample(Struct, frozen=True):
 
 
 class Corpus(Struct, frozen=True):
+    """Labelled messages in the order of their arrival."""
+
     size: int
     samples: Iterator[Sample]
     """Read one by one, so that a corpus need not fit in memory."""

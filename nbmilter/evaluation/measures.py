@@ -17,18 +17,22 @@ _Z = 1.959964
 
 
 class Estimate(Struct, frozen=True):
+    """A percentage with its 95% confidence interval."""
+
     percent: float
     low: float
     high: float
 
 
 class Rate(Estimate, frozen=True):
+    """An estimate that comes from counting messages."""
+
     count: int
     of: int
 
 
 class Summary(Struct, frozen=True):
-    """A rate is None if no message of its class was counted."""
+    """The figures of one replay. A rate is None if no message of its class was counted."""
 
     teaching: str
     scored: int

@@ -26,12 +26,16 @@ class Then(StrEnum):
 
 
 class LoadOrder(StrEnum):
+    """The order in which the opening lessons are taught."""
+
     MIXED = "mixed"
     SPAM_FIRST = "spam-first"
     HAM_FIRST = "ham-first"
 
 
 class TeachingPlan(Struct, frozen=True):
+    """Which messages of a corpus are taught, and how."""
+
     first: int = 0
     """This many opening messages are taught without being scored."""
     order: LoadOrder = LoadOrder.MIXED
@@ -73,6 +77,8 @@ class ScoredSample(Struct, frozen=True):
 
 
 class Learner(Protocol):
+    """A filter that a corpus can be replayed against."""
+
     def judge(self, sample: Sample) -> ScoredSample: ...
 
     def teach(self, sample: Sample, label: Label) -> None:

@@ -25,6 +25,8 @@ from nbmilter.text import caption, printable
 
 
 class ScratchLearner:
+    """A Learner made of the real filter and trainer."""
+
     def __init__(self, settings: Settings, trainer: Trainer) -> None:
         self._trainer = trainer
         self._filter = Filter(settings)
@@ -47,7 +49,7 @@ class ScratchLearner:
 
     def teach(self, sample: Sample, label: Label) -> None:
         self._trainer.teach([self._teaching(sample, label, self._last_extract)])
-        # The daemon would refit a moment later. The index's lesson_counts spares a query a message.
+        # The daemon would refit a moment later. Asking the index saves a query per message.
         _, lesson_counts = self._filter.index.view()
         if self._trainer.model.weighs_lessons and refit_is_due(lesson_counts):
             self._trainer.refit_if_due()

@@ -101,7 +101,7 @@ def _merge(edit: LedgerEdit, known: dict[bytes, Lesson], line: _Line, exact: boo
     lesson = known[identity]
     for vote in line.votes:
         ours = lesson.votes.get(vote.user)
-        # An undone vote keeps its time, and is the later word.
+        # Undoing a vote does not change its time, so of two equal times the undone one wins.
         if ours is None or (ours.time, ours.undone) < (vote.time, vote.undone):
             lesson.votes[vote.user] = vote
         lesson.taught_at = max(lesson.taught_at, vote.time)

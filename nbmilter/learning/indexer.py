@@ -31,6 +31,8 @@ def reweigh(table: Table, tokens: Tokens, old: int, new: int) -> None:
 
 
 class Indexer:
+    """The writer of this host's index."""
+
     def __init__(self, ledger: Ledger, model: Model, state_dir: Path, processes: int) -> None:
         self.ledger = ledger
         self.model = model
@@ -90,10 +92,10 @@ class Indexer:
         if not (self._index and self._index.is_at(self.path)):
             self._index = Index.open(self.path, writable=True)
             if self._index and not self._index.is_intact():
-                # A writer that was killed leaves half a lesson, which cannot mislead.
+                # A killed writer leaves at most part of a lesson, so readers may go on using it.
                 if not self._index.is_dirty:
                     log.warning("%s is damaged; it will be rebuilt from the ledger", self.path)
-                    self._index.disown()
+                    self._index.invalidate()
                 self._index = None
         return None if self._index is None or self._index.is_dirty else self._index
 

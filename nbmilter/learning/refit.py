@@ -20,7 +20,7 @@ _MOST_ROUNDS = 5
 
 
 class Refit:
-    """The caller holds the database's "refit" lock."""
+    """One refit. The caller holds the ledger's refit lock."""
 
     def __init__(self, indexer: Indexer, queries: LessonQueries) -> None:
         self._queries = queries

@@ -12,6 +12,8 @@ from nbmilter.store.ledger.edit import LedgerEdit, Lesson, edit_ledger
 
 
 class Revision:
+    """A transaction on the ledger, with the matching changes to this host's index."""
+
     def __init__(self, indexer: Indexer, edit: LedgerEdit, index: Index) -> None:
         self.edit = edit
         self.weighing = indexer.model.weighs_lessons

@@ -52,7 +52,7 @@ class Batch:
 
 
 class Trainer:
-    """Safe to use from several threads, unless `processes` is above 1."""
+    """Records votes and keeps the weights current. Thread-safe, unless `processes` is above 1."""
 
     def __init__(self, settings: Settings, database: Database, processes: int = 1) -> None:
         self.ledger = Ledger(database)
@@ -100,7 +100,7 @@ class Trainer:
         return len(ids)
 
     def undo(self, chosen: VoteFilter) -> int:
-        """Undo the chosen votes, leaving all others rank, and return how many there were."""
+        """Undo the chosen votes, leaving all others standing, and return how many there were."""
         voters = self.queries.voters_by_lesson(chosen)
         with self.batch() as batch:
             self.amend(list(voters), lambda lesson: _undo_votes(lesson, voters[lesson.id]), batch)
@@ -181,7 +181,7 @@ class Trainer:
         lesson = lessons.get(content.identity)
         if lesson and (refusal := refusal_of(lesson, vote)):
             return refusal
-        if vote.capped and not _is_paid_for(lesson, vote):
+        if vote.capped and not _is_already_counted(lesson, vote):
             allowance = (vote.user, vote.rank)
             if allowance not in spent:
                 spent[allowance] = revision.edit.capped_votes(*allowance, since=vote.time - DAY)
@@ -200,8 +200,8 @@ class Trainer:
         return outcome_of(vote, before, lesson.label)
 
 
-def _is_paid_for(lesson: Lesson | None, vote: Vote) -> bool:
-    """Someone who junks good mail by mistake must be able to take that back the same day."""
+def _is_already_counted(lesson: Lesson | None, vote: Vote) -> bool:
+    """Changing a vote of the same day is not capped, so that a slip can always be put right."""
     earlier = lesson and lesson.votes.get(vote.user)
     is_recent = earlier and earlier.time > vote.time - DAY
     return bool(earlier and is_recent and earlier.capped and earlier.rank is vote.rank)

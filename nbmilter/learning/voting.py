@@ -25,12 +25,12 @@ def deciding_vote(votes: Collection[Vote]) -> Vote | None:
     if len(standing) < 2:
         return standing[0] if standing else None
     standing = [vote for vote in standing if not _was_taken_back(vote, standing)]
-    rulings = [vote for vote in standing if vote.rank is VoteRank.OPERATOR]
-    ruling = max(rulings, key=lambda vote: vote.time, default=None)
-    if ruling:
+    operators = [vote for vote in standing if vote.rank is VoteRank.OPERATOR]
+    operator = max(operators, key=lambda vote: vote.time, default=None)
+    if operator:
         standing = [v for v in standing if v.rank is VoteRank.CORRECTION]
-        standing = [v for v in standing if v.time > ruling.time]
-    return max(standing, key=lambda v: (v.rank, v.label is Label.HAM, v.time), default=ruling)
+        standing = [v for v in standing if v.time > operator.time]
+    return max(standing, key=lambda v: (v.rank, v.label is Label.HAM, v.time), default=operator)
 
 
 def _was_taken_back(vote: Vote, votes: Collection[Vote]) -> bool:

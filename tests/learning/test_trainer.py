@@ -48,7 +48,7 @@ def test_a_repeat_changes_nothing_and_a_relabel_and_forget_are_exact(taught):
     assert index_digest(taught) == ham_alone
 
 
-def test_the_order_of_the_folders_does_not_matter(tmp_path):
+def test_it_does_not_matter_which_class_is_taught_first(tmp_path):
     digests = []
     for order in ((SPAM, HAM), (HAM, SPAM)):
         settings = settings_from({"state_dir": str(tmp_path / order[0])})

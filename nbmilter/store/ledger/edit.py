@@ -13,6 +13,8 @@ from nbmilter.store.sql.database import Database, columns_of
 
 
 class Lesson(Struct):
+    """One message in the ledger, with its votes and the label and weight that they give it."""
+
     id: int
     identity: bytes
     label: Label | None = None
@@ -62,6 +64,8 @@ def load_lessons(database: Database, key: str, values: Sequence[object]) -> list
 
 
 class LedgerEdit:
+    """Changes to lessons, held in memory under the ledger's lock until `flush`."""
+
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
         self._database = ledger.database

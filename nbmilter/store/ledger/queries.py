@@ -32,6 +32,8 @@ class VoteFilter(Struct, frozen=True):
 
 
 class ListedVote(Struct, frozen=True):
+    """A vote, with enough of its message to show in a list."""
+
     lesson: int
     vote: Vote
     decided: Label  # The lesson's label, which other votes may have settled otherwise.
@@ -40,7 +42,7 @@ class ListedVote(Struct, frozen=True):
 
 
 class ErrorCounts(Struct):
-    """Of the mail that we judged and people later labelled."""
+    """How often our verdict differed from the label that people later gave."""
 
     ham: int = 0
     ham_flagged: int = 0
@@ -49,6 +51,8 @@ class ErrorCounts(Struct):
 
 
 class LessonQueries:
+    """Reads lessons and votes, without the ledger's lock."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 

@@ -14,6 +14,8 @@ from nbmilter.store.sql.database import ROWS_AT_ONCE, Database, batches, columns
 
 
 class LedgerState(Struct):
+    """The ledger's one row of totals. Each refit starts a generation."""
+
     generation: int
     position: int
     last_lesson: int
@@ -35,6 +37,8 @@ class LedgerState(Struct):
 
 
 class Change(Struct):
+    """An entry in the log by which every host's index follows the ledger."""
+
     position: int
     lesson: int
     old_label: str | None
@@ -48,6 +52,8 @@ _SAVE_STATE = "UPDATE ledger SET " + ", ".join(f"{f} = ?" for f in LedgerState._
 
 
 class Ledger:
+    """The stored state, weights and change log."""
+
     def __init__(self, database: Database) -> None:
         self.database = database
         self.snapshot, self.transaction = database.snapshot, database.transaction
@@ -115,7 +121,7 @@ class Ledger:
             self.database.execute("DELETE FROM changes WHERE position <= ?", (last,))
 
     def drop_unused_lessons(self, tombstones_before: float) -> None:
-        """Delete the text of what is no longer a lesson, and tombstones that have had their day."""
+        """Delete the text of what is no longer a lesson, and expired records of undone votes."""
         database = self.database
         candidates = database.column(
             "SELECT id FROM lessons WHERE label IS NULL AND (taught_at < ? "
