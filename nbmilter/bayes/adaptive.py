@@ -57,8 +57,6 @@ _GROUP_STARTS = np.arange(len(Group) + 1, dtype=np.uint32) << SLOT_BITS
 class Adaptive:
     """The default model, which weighs each lesson by its error on it."""
 
-    weighs_lessons = True
-
     def __init__(self, tokenizer: Tokenizer, fingerprint: str) -> None:
         self.tokenizer = tokenizer
         self.fingerprint = fingerprint

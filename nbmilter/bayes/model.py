@@ -21,8 +21,6 @@ class Model(Protocol):
 
     fingerprint: str
     """Short and safe in a file name; differs whenever the tokens or the table would."""
-    weighs_lessons: bool
-    """If not, every lesson is added with weight 1 and nothing is ever refitted."""
     tokenizer: Tokenizer
 
     def tokens(self, extract: Extract) -> Tokens: ...

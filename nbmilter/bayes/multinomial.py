@@ -21,8 +21,6 @@ _TIES_ARE_HAM = 1e-9
 class Multinomial:
     """The textbook model, in which every lesson weighs 1."""
 
-    weighs_lessons = False
-
     def __init__(self, tokenizer: Tokenizer, fingerprint: str) -> None:
         self.tokenizer = tokenizer
         self.fingerprint = fingerprint

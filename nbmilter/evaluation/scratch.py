@@ -51,7 +51,7 @@ class ScratchLearner:
         self._trainer.teach([self._teaching(sample, label, self._last_extract)])
         # The daemon would refit a moment later. Asking the index saves a query per message.
         _, lesson_counts = self._filter.index.view()
-        if self._trainer.model.weighs_lessons and refit_is_due(lesson_counts):
+        if refit_is_due(lesson_counts):
             self._trainer.refit_if_due()
             self._filter.look_again()
 

@@ -45,7 +45,8 @@ def export_ledger(trainer: Trainer, file: BinaryIO) -> int:
     with trainer.ledger.snapshot():
         state = trainer.ledger.state()
         count = trainer.queries.count_voted_on()
-        tokenizer = None if state.unweighed else state.tokenizer
+        portable = state.fingerprint.startswith("adaptive") and not state.unweighed
+        tokenizer = state.tokenizer if portable else None
         heading = _ExportHeader(
             "nbmilter-ledger", FORMAT_VERSION, count, tokenizer, state.fitted_spam, state.fitted_ham
         )

@@ -16,8 +16,6 @@ from nbmilter.store.ledger.state import Ledger, LedgerState
 
 log = logging.getLogger(__name__)
 
-_UNIT_WEIGHTS: dict[str | None, int] = {Label.SPAM: 1, Label.HAM: -1, None: 0}
-
 
 def signed(label: Label, weight: int) -> int:
     return weight if label is Label.SPAM else -weight
@@ -72,8 +70,7 @@ class Indexer:
         return self._rebuild(state)
 
     def bookmark_for(self, state: LedgerState) -> Bookmark:
-        lesson_counts = state.lesson_counts(weighed=self.model.weighs_lessons)
-        return Bookmark(state.generation, state.position, lesson_counts)
+        return Bookmark(state.generation, state.position, state.lesson_counts(weighed=True))
 
     def install(self, draft: Index, draft_path: Path, state: LedgerState) -> Index:
         draft.settle(self.bookmark_for(state))
@@ -100,28 +97,16 @@ class Indexer:
         return None if self._index is None or self._index.is_dirty else self._index
 
     def _apply_changes(self, index: Index, position: int) -> None:
-        steps = []
-        for change in self.ledger.changes_after(position):
-            if self.model.weighs_lessons:
-                old, new = change.old_weight, change.new_weight
-            else:
-                old, new = _UNIT_WEIGHTS[change.old_label], _UNIT_WEIGHTS[change.new_label]
-            if old != new:
-                steps.append((change.lesson, old, new))
+        changes = [
+            it for it in self.ledger.changes_after(position) if it.old_weight != it.new_weight
+        ]
         index.mark_dirty()
-        tokens = self.load_tokens([lesson for lesson, _, _ in steps])
-        for (_, old, new), lesson_tokens in zip(steps, tokens, strict=True):
-            reweigh(index.table, lesson_tokens, old, new)
+        tokens = self.load_tokens([change.lesson for change in changes])
+        for change, lesson_tokens in zip(changes, tokens, strict=True):
+            reweigh(index.table, lesson_tokens, change.old_weight, change.new_weight)
 
     def _rebuild(self, state: LedgerState) -> Index:
-        if self.model.weighs_lessons:
-            weights = self.ledger.weights(state.generation)
-        else:
-            weights = {
-                lesson: _UNIT_WEIGHTS[label]
-                for label in Label
-                for lesson in self.ledger.lesson_ids(label)
-            }
+        weights = self.ledger.weights(state.generation)
         draft_path = self.path.with_name("rebuild.draft")
         draft = Index.create(draft_path)
         for weight, tokens in zip(weights.values(), self.load_tokens(list(weights)), strict=True):

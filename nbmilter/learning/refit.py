@@ -45,8 +45,7 @@ class Refit:
                     break
             with self._indexer.lock():
                 state = self._switch(fitted)
-                if self._model.weighs_lessons:
-                    self._indexer.install(self._draft, draft_path, state)
+                self._indexer.install(self._draft, draft_path, state)
         finally:
             draft_path.unlink(missing_ok=True)
         self._ledger.drop_history_before(state)
@@ -57,11 +56,10 @@ class Refit:
         with self._ledger.snapshot():
             state = self._ledger.state()
             self._position = state.position
-            if self._model.weighs_lessons:
-                spam, ham = map(self._ledger.lesson_ids, (Label.SPAM, Label.HAM))
-                weights = fit(self._model, self._draft.table, spam, ham, self._indexer.load_tokens)
-                is_spam = set(spam).__contains__
-                self._weights = {id: w if is_spam(id) else -w for id, w in weights.items()}
+            spam, ham = map(self._ledger.lesson_ids, (Label.SPAM, Label.HAM))
+            weights = fit(self._model, self._draft.table, spam, ham, self._indexer.load_tokens)
+            is_spam = set(spam).__contains__
+            self._weights = {id: w if is_spam(id) else -w for id, w in weights.items()}
         self._ledger.save_weights(self._generation, self._weights)
         return state
 
@@ -69,8 +67,6 @@ class Refit:
         """Bring the draft up to `state`, and return the weights that this changed."""
         changes = self._ledger.changes_after(self._position)
         self._position = state.position
-        if not self._model.weighs_lessons:
-            return {}
         ids = list(dict.fromkeys(change.lesson for change in changes))
         labels = {it.id: it.label for it in self._queries.by_id(ids)}
         table, lesson_counts = self._draft.table, state.lesson_counts()
@@ -101,9 +97,7 @@ class Refit:
             state.generation = self._generation
             state.fitted_spam, state.fitted_ham = fitted.spam, fitted.ham
             state.weighed_spam, state.weighed_ham = state.spam, state.ham
-            if not self._model.weighs_lessons:
-                state.weighed_spam = state.weighed_ham = 0
-            state.unweighed = not self._model.weighs_lessons
-            state.tokenizer = TOKENIZER_VERSION
+            state.unweighed = False
+            state.tokenizer, state.fingerprint = TOKENIZER_VERSION, self._model.fingerprint
             self._ledger.save_state(state)
             return state

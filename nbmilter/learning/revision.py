@@ -16,7 +16,7 @@ class Revision:
 
     def __init__(self, indexer: Indexer, edit: LedgerEdit, index: Index) -> None:
         self.edit = edit
-        self.weighing = indexer.model.weighs_lessons
+        self.weighing = True
         """If unset, labels change but weights stay as they are until the refit that is then due."""
         self._indexer = indexer
         self._table = index.table
@@ -77,8 +77,4 @@ def revise(indexer: Indexer) -> Iterator[Revision]:
                 revision.roll_back()
                 index.settle(start)
             raise
-        if indexer.model.weighs_lessons:
-            index.settle(indexer.bookmark_for(edit.state))
-            return
-        index.settle(start)
-    indexer.catch_up()
+        index.settle(indexer.bookmark_for(edit.state))

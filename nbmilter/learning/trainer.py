@@ -155,7 +155,8 @@ class Trainer:
 
     def _lacks_weights(self, state: LedgerState) -> bool:
         outdated = 0 < state.tokenizer < TOKENIZER_VERSION
-        return self.model.weighs_lessons and (state.unweighed or outdated)
+        switched = state.fingerprint.split("-")[0] != self.model.fingerprint.split("-")[0]
+        return state.unweighed or outdated or switched
 
     @contextmanager
     def _revise(self, batch: Batch | None, size: int) -> Iterator[Revision]:

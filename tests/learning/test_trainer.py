@@ -215,6 +215,7 @@ def test_a_new_header_over_an_old_table_is_not_believed(taught, settings):
 def test_switching_models_loses_no_lesson(taught, settings):
     classic = replace(settings, classifier=replace(settings.classifier, model="multinomial"))
     multinomial = Trainer(classic, taught.ledger.database)
+    multinomial.catch_up()
     teach(multinomial, NOVEL, SPAM)
 
     assert index_digest(multinomial) == rebuilt_digest(multinomial)

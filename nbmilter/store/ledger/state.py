@@ -28,6 +28,7 @@ class LedgerState(Struct):
     fitted_ham: int
     unweighed: bool  # Some lessons changed without being weighed, so a refit is due.
     tokenizer: int
+    fingerprint: str  # Of the model that computed the weights.
 
     def lesson_counts(self, *, weighed: bool = False, without: Label | None = None) -> LessonCounts:
         spam, ham = (self.weighed_spam, self.weighed_ham) if weighed else (self.spam, self.ham)
