@@ -17,6 +17,8 @@ from nbmilter.records import Verdict, Vote
 from nbmilter.store.ledger.edit import LedgerEdit, Lesson, edit_ledger
 
 FORMAT_VERSION = 1
+# A file without a fingerprint is taken to come from the adaptive model with its default settings.
+_ASSUMED_FINGERPRINT = "adaptive-{}-732454e6"
 
 
 class _ExportHeader(Struct):
@@ -27,6 +29,7 @@ class _ExportHeader(Struct):
     tokenizer: int | None = None
     fitted_spam: int = 0
     fitted_ham: int = 0
+    fingerprint: str | None = None
 
 
 class _Line(Struct):
@@ -35,6 +38,7 @@ class _Line(Struct):
     extract: Extract | None
     verdict: Verdict | None = None
     weight: Annotated[int, Meta(ge=-(1 << 20), le=1 << 20)] = 0
+    places: dict[str, Annotated[int, Meta(ge=1, le=1 << 48)]] = {}
 
     def __post_init__(self) -> None:
         if self.extract is None and deciding_vote(self.votes):
@@ -45,17 +49,23 @@ def export_ledger(trainer: Trainer, file: BinaryIO) -> int:
     with trainer.ledger.snapshot():
         state = trainer.ledger.state()
         count = trainer.queries.count_voted_on()
-        portable = state.fingerprint.startswith("adaptive") and not state.unweighed
-        tokenizer = state.tokenizer if portable else None
-        heading = _ExportHeader(
-            "nbmilter-ledger", FORMAT_VERSION, count, tokenizer, state.fitted_spam, state.fitted_ham
-        )
+        heading = _ExportHeader("nbmilter-ledger", FORMAT_VERSION, count)
+        heading.fitted_spam, heading.fitted_ham = state.fitted_spam, state.fitted_ham
+        if not state.unweighed:
+            heading.tokenizer, heading.fingerprint = state.tokenizer, state.fingerprint
         file.write(msgspec.json.encode(heading) + b"\n")
         for lesson, kept in trainer.queries.everything():
             if lesson.votes:
                 extract = unpack(kept.packed) if kept and lesson.label else None
                 votes = list(lesson.votes.values())
-                line = _Line(lesson.identity.hex(), votes, extract, lesson.verdict, lesson.weight)
+                line = _Line(
+                    lesson.identity.hex(),
+                    votes,
+                    extract,
+                    lesson.verdict,
+                    lesson.weight,
+                    lesson.places,
+                )
                 file.write(msgspec.json.encode(line) + b"\n")
     return count
 
@@ -64,7 +74,7 @@ def import_ledger(trainer: Trainer, file: BinaryIO, name: str) -> int:
     """Merge a file into the ledger; of a user's two votes the newer stays.
 
     The whole file is checked first, so a bad one changes nothing. An empty ledger also takes the
-    weights, and so gives the very same scores.
+    weights, if they were computed with the same settings, and so gives the very same scores.
     """
     heading = _read_heading(file, name)
     first_line = file.tell()
@@ -72,16 +82,24 @@ def import_ledger(trainer: Trainer, file: BinaryIO, name: str) -> int:
     if count != heading.lessons:
         raise InputError(f"{name}: it has {count} lessons of {heading.lessons}; was it cut short?")
     file.seek(first_line)
-    lines = _read_lines(file, name)
+    lines = enumerate(_read_lines(file, name), 1)
+    fingerprint = heading.fingerprint or _ASSUMED_FINGERPRINT.format(heading.tokenizer)
     with trainer.ledger.refit_lock(wait=True):
         start = trainer.ledger.state()
-        exact = start.position == 0 and heading.tokenizer == TOKENIZER_VERSION
+        exact = start.position == 0 and fingerprint == trainer.model.fingerprint
         position = start.position
         while some := list(islice(lines, LESSONS_A_TRANSACTION)):
             with edit_ledger(trainer.ledger) as edit:
                 exact = exact and edit.state.position == position
-                known = edit.by_identity([bytes.fromhex(line.identity) for line in some])
-                for line in some:
+                if edit.state.position == 0:
+                    edit.state.fingerprint = trainer.model.fingerprint
+                known = edit.by_identity([bytes.fromhex(line.identity) for _, line in some])
+                for number, line in some:
+                    # The file's votes follow the ledger's own, in the order that they had.
+                    line.places = {
+                        vote.user: start.last_place + line.places.get(vote.user, number)
+                        for vote in line.votes
+                    }
                     _merge(edit, known, line, exact)
                 position = edit.state.position
         with trainer.ledger.transaction():
@@ -104,7 +122,9 @@ def _merge(edit: LedgerEdit, known: dict[bytes, Lesson], line: _Line, exact: boo
         ours = lesson.votes.get(vote.user)
         # Undoing a vote does not change its time, so of two equal times the undone one wins.
         if ours is None or (ours.time, ours.undone) < (vote.time, vote.undone):
-            lesson.votes[vote.user] = vote
+            edit.put_vote(lesson, vote, line.places[vote.user])
+            if ours and vote.undone:
+                edit.state.ask_for_refit()
         lesson.taught_at = max(lesson.taught_at, vote.time)
     if line.extract and lesson.label is None:
         edit.keep_content(lesson, lesson_content_from(identity, line.extract))

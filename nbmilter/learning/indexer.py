@@ -1,17 +1,22 @@
-"""Keeping this host's index equal to the ledger: by the change log, or else by a rebuild."""
+"""Keeping this host's index equal to the ledger: by the change log, or else by a rebuild.
+
+Weights computed under other settings are of no use to this model. Its index is then fitted from
+the lessons alone, and the ledger's weights are left as they are.
+"""
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 
+from nbmilter.bayes.fitting import fit
 from nbmilter.bayes.index import Bookmark, Index, index_path
 from nbmilter.bayes.model import Model
 from nbmilter.bayes.table import Table, Tokens
 from nbmilter.files import file_lock
 from nbmilter.mail.extract import unpack
 from nbmilter.parallel import ordered_map
-from nbmilter.records import Label
+from nbmilter.records import Label, LessonCounts
 from nbmilter.store.ledger.state import Ledger, LedgerState
 
 log = logging.getLogger(__name__)
@@ -63,14 +68,29 @@ class Indexer:
         goal = self.bookmark_for(state)
         if index and mark == goal:
             return index
-        if index and mark and mark.generation == goal.generation and mark.position <= goal.position:
+        is_behind = mark and mark.generation == goal.generation and mark.position <= goal.position
+        if index and mark and is_behind and self.can_use_weights(state):
             self._apply_changes(index, mark.position)
             index.settle(goal)
             return index
         return self._rebuild(state)
 
+    def can_use_weights(self, state: LedgerState) -> bool:
+        return state.position == 0 or state.fingerprint == self.model.fingerprint
+
     def bookmark_for(self, state: LedgerState) -> Bookmark:
-        return Bookmark(state.generation, state.position, state.lesson_counts(weighed=True))
+        if self.can_use_weights(state):
+            return Bookmark(state.generation, state.position, state.lesson_counts(weighed=True))
+        # No generation is negative, so such an index never passes for one made from the weights.
+        just_fitted = LessonCounts(state.spam, state.ham, state.spam, state.ham)
+        return Bookmark(~state.generation, state.position, just_fitted)
+
+    def fit_into(self, table: Table) -> dict[int, int]:
+        """Weigh every lesson into an empty table, and return the signed weights by id."""
+        spam, ham = map(self.ledger.lesson_ids, (Label.SPAM, Label.HAM))
+        weights = fit(self.model, table, spam, ham, self.load_tokens)
+        is_spam = set(spam).__contains__
+        return {id: weight if is_spam(id) else -weight for id, weight in weights.items()}
 
     def install(self, draft: Index, draft_path: Path, state: LedgerState) -> Index:
         draft.settle(self.bookmark_for(state))
@@ -106,9 +126,14 @@ class Indexer:
             reweigh(index.table, lesson_tokens, change.old_weight, change.new_weight)
 
     def _rebuild(self, state: LedgerState) -> Index:
-        weights = self.ledger.weights(state.generation)
         draft_path = self.path.with_name("rebuild.draft")
         draft = Index.create(draft_path)
-        for weight, tokens in zip(weights.values(), self.load_tokens(list(weights)), strict=True):
-            reweigh(draft.table, tokens, 0, weight)
+        if self.can_use_weights(state):
+            weights = self.ledger.weights(state.generation)
+            for weight, tokens in zip(
+                weights.values(), self.load_tokens(list(weights)), strict=True
+            ):
+                reweigh(draft.table, tokens, 0, weight)
+        else:
+            self.fit_into(draft.table)
         return self.install(draft, draft_path, state)

@@ -6,12 +6,10 @@ which adds the lessons that came meanwhile, takes the ledger's lock.
 
 import secrets
 
-from nbmilter.bayes.fitting import fit
 from nbmilter.bayes.index import Index
 from nbmilter.bayes.tokens import TOKENIZER_VERSION
 from nbmilter.errors import StoreError
 from nbmilter.learning.indexer import Indexer, reweigh, signed
-from nbmilter.records import Label
 from nbmilter.store.ledger.queries import LessonQueries
 from nbmilter.store.ledger.state import LedgerState
 
@@ -56,10 +54,7 @@ class Refit:
         with self._ledger.snapshot():
             state = self._ledger.state()
             self._position = state.position
-            spam, ham = map(self._ledger.lesson_ids, (Label.SPAM, Label.HAM))
-            weights = fit(self._model, self._draft.table, spam, ham, self._indexer.load_tokens)
-            is_spam = set(spam).__contains__
-            self._weights = {id: w if is_spam(id) else -w for id, w in weights.items()}
+            self._weights = self._indexer.fit_into(self._draft.table)
         self._ledger.save_weights(self._generation, self._weights)
         return state
 
@@ -97,7 +92,7 @@ class Refit:
             state.generation = self._generation
             state.fitted_spam, state.fitted_ham = fitted.spam, fitted.ham
             state.weighed_spam, state.weighed_ham = state.spam, state.ham
-            state.unweighed = False
+            state.unweighed = state.refits_asked != fitted.refits_asked
             state.tokenizer, state.fingerprint = TOKENIZER_VERSION, self._model.fingerprint
             self._ledger.save_state(state)
             return state

@@ -1,6 +1,6 @@
 """The one way to teach the model, and to take lessons back."""
 
-import time
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
@@ -8,19 +8,23 @@ from msgspec.structs import replace
 
 from nbmilter.bayes.fitting import refit_is_due
 from nbmilter.bayes.model import model_for
-from nbmilter.bayes.tokens import TOKENIZER_VERSION
 from nbmilter.config.settings import Settings
 from nbmilter.config.values import DAY
 from nbmilter.learning import eviction
 from nbmilter.learning.indexer import Indexer
+from nbmilter.learning.ownership import claim_weights, may_refit
 from nbmilter.learning.refit import Refit
 from nbmilter.learning.revision import Revision, revise
-from nbmilter.learning.voting import Outcome, outcome_of, refusal_of
+from nbmilter.learning.voting import Outcome, outcome_of, redate_future_votes, refusal_of
 from nbmilter.records import Vote, VoteRank
+from nbmilter.store.clock import trusted_now
 from nbmilter.store.ledger.edit import Lesson, LessonContent
 from nbmilter.store.ledger.queries import LessonQueries, VoteFilter
 from nbmilter.store.ledger.state import Ledger, LedgerState
 from nbmilter.store.sql.database import Database, batches
+from nbmilter.text import counted
+
+log = logging.getLogger(__name__)
 
 VoteOnContent = tuple[LessonContent, Vote]
 
@@ -38,6 +42,7 @@ class Batch:
 
     def __init__(self, ledger: Ledger, locks: ExitStack) -> None:
         self.deferred = False
+        self.takes_back = False
         self.has_refit_lock = False
         self._ledger = ledger
         self._locks = locks
@@ -60,13 +65,13 @@ class Trainer:
         self.model = model_for(settings)
         self.indexer = Indexer(self.ledger, self.model, settings.state_dir, processes)
         self._limits = settings.ledger
+        self._has_claimed_weights = False
 
     def catch_up(self) -> LedgerState:
-        """Make the index current, finishing the refit of a batch that was killed."""
-        state = self.indexer.catch_up()
-        if self._lacks_weights(state) and self.refit_if_due():
-            return self.ledger.state()
-        return state
+        """Make the index current, after any refit that a kill or a change of settings left due."""
+        if self._lacks_weights(self.ledger.state()):
+            self._refit_if_due_and_alone()
+        return self.indexer.catch_up()
 
     @contextmanager
     def batch(self, *, wait: bool = True) -> Iterator[Batch]:
@@ -77,7 +82,8 @@ class Trainer:
         with ExitStack() as locks:
             batch = Batch(self.ledger, locks)
             yield batch
-            if self.refit_is_due() and batch.take_refit_lock(wait=wait and batch.deferred):
+            needs_refit = batch.deferred or batch.takes_back
+            if self.refit_is_due() and batch.take_refit_lock(wait=wait and needs_refit):
                 self._refit_if_still_due()
 
     def teach(
@@ -107,30 +113,53 @@ class Trainer:
         return sum(map(len, voters.values()))
 
     def amend(self, ids: Sequence[int], change: Callable[[Lesson], None], batch: Batch) -> None:
-        """Let `change` alter the votes of each of these lessons."""
-        # Newest first, so that a label which returns is weighed as it was the first time.
-        for some in batches(sorted(ids, reverse=True), LESSONS_A_TRANSACTION):
+        """Let `change` take back votes on each of these lessons. The batch then ends in a refit.
+
+        Subtracting a lesson is not enough, because every later one was weighed against it.
+        """
+        for some in batches(ids, LESSONS_A_TRANSACTION):
             with self._revise(batch, len(some)) as revision:
-                for lesson in reversed(revision.edit.by_id(some)):
+                batch.takes_back = True
+                revision.edit.state.ask_for_refit()
+                for lesson in revision.edit.by_id(some):
                     change(lesson)
                     revision.settle(lesson)
 
     def refit_is_due(self) -> bool:
         state = self.ledger.state()
+        if not may_refit(state, self.model.fingerprint):
+            return False
         if self._lacks_weights(state) or refit_is_due(state.lesson_counts()):
             return True
         return bool(eviction.expired_lessons(self.queries, state, self._expiry() - eviction.GRACE))
 
     def refit_if_due(self) -> bool:
-        """Refit, unless none is due or someone else is at it. Return whether we did."""
+        """Refit, unless none is due or someone else is at it. Return whether we did.
+
+        The daemon calls this regularly, and by that makes its settings those of the weights.
+        """
+        is_starting = not self._has_claimed_weights
+        claim_weights(self.ledger, self.model.fingerprint, is_starting=is_starting)
+        self._has_claimed_weights = True
+        return self._refit_if_due_and_alone()
+
+    def refit(self) -> bool:
+        """Refit now. If a daemon runs with other settings, ask it to instead, and return False."""
+        with self.ledger.refit_lock(wait=True):
+            if may_refit(self.ledger.state(), self.model.fingerprint):
+                self._refit()
+                return True
+        with self.ledger.transaction():
+            state = self.ledger.state(lock=True)
+            state.ask_for_refit()
+            self.ledger.save_state(state)
+        return False
+
+    def _refit_if_due_and_alone(self) -> bool:
         if not self.refit_is_due():
             return False
         with self.ledger.refit_lock() as alone:
             return alone and self._refit_if_still_due()
-
-    def refit(self) -> None:
-        with self.ledger.refit_lock(wait=True):
-            self._refit()
 
     def _refit_if_still_due(self) -> bool:
         if due := self.refit_is_due():
@@ -138,11 +167,17 @@ class Trainer:
         return due
 
     def _refit(self) -> None:
-        self._evict(eviction.expired_lessons(self.queries, self.ledger.state(), self._expiry()))
-        self._evict(eviction.surplus_lessons(self.queries, self.ledger.state()))
-        Refit(self.indexer, self.queries).run(tombstones_before=self._expiry())
+        expiry = self._expiry()
+        expired = eviction.expired_lessons(self.queries, self.ledger.state(), expiry)
+        self._evict(expired, f"older than ledger.keep_days ({self._limits.keep_days:g})")
+        surplus = eviction.surplus_lessons(self.queries, self.ledger.state())
+        self._evict(surplus, f"past the {eviction.MOST_LESSONS_A_CLASS:,} that a class keeps")
+        Refit(self.indexer, self.queries).run(tombstones_before=expiry)
 
-    def _evict(self, ids: list[int]) -> None:
+    def _evict(self, ids: list[int], why: str) -> None:
+        if ids:
+            # A warning, so that a command which evicts says so too.
+            log.warning("evicting %s: %s", counted(len(ids), "lesson"), why)
         for some in batches(ids, LESSONS_A_TRANSACTION):
             with revise(self.indexer) as revision:
                 revision.weighing = False
@@ -151,12 +186,10 @@ class Trainer:
                     revision.settle(lesson)
 
     def _expiry(self) -> float:
-        return time.time() - self._limits.keep_days * DAY
+        return trusted_now(self.ledger.database) - self._limits.keep_days * DAY
 
     def _lacks_weights(self, state: LedgerState) -> bool:
-        outdated = 0 < state.tokenizer < TOKENIZER_VERSION
-        switched = state.fingerprint.split("-")[0] != self.model.fingerprint.split("-")[0]
-        return state.unweighed or outdated or switched
+        return state.unweighed or not self.indexer.can_use_weights(state)
 
     @contextmanager
     def _revise(self, batch: Batch | None, size: int) -> Iterator[Revision]:
@@ -185,7 +218,9 @@ class Trainer:
         if vote.capped and not _is_already_counted(lesson, vote):
             allowance = (vote.user, vote.rank)
             if allowance not in spent:
-                spent[allowance] = revision.edit.capped_votes(*allowance, since=vote.time - DAY)
+                spent[allowance] = revision.edit.capped_votes(
+                    *allowance, vote.time - DAY, vote.time + DAY
+                )
             if spent[allowance] >= self._limits.daily_lessons_per_user:
                 return Outcome.CAPPED
             spent[allowance] += 1
@@ -194,7 +229,8 @@ class Trainer:
         before = lesson.label
         if before is None:
             revision.edit.keep_content(lesson, content)
-        lesson.votes[vote.user] = vote
+        redate_future_votes(lesson, vote)
+        revision.edit.put_vote(lesson, vote)
         lesson.verdict = lesson.verdict or content.verdict
         lesson.taught_at = max(lesson.taught_at, vote.time)
         revision.settle(lesson)

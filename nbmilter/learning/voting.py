@@ -1,11 +1,16 @@
 """How the votes on one message settle its label."""
 
+import time
 from collections.abc import Collection
 from enum import StrEnum
+
+from msgspec.structs import replace
 
 from nbmilter.people.names import is_login_of
 from nbmilter.records import Label, Vote, VoteRank
 from nbmilter.store.ledger.edit import Lesson
+
+_CLOCK_SKEW_SECONDS = 60
 
 
 class Outcome(StrEnum):
@@ -45,6 +50,17 @@ def tally(lesson: Lesson) -> Label | None:
     decision = deciding_vote(lesson.votes.values())
     lesson.corrects = decision is not None and decision.rank is VoteRank.CORRECTION
     return decision.label if decision else None
+
+
+def redate_future_votes(lesson: Lesson, latest: Vote) -> None:
+    """Move votes that a wrong clock dated in the future to just before `latest`, in their order.
+
+    They would otherwise overrule every vote until that date.
+    """
+    horizon = max(time.time(), latest.time) + _CLOCK_SKEW_SECONDS
+    future = [vote for vote in lesson.votes.values() if vote.time > horizon]
+    for steps, vote in enumerate(sorted(future, key=lambda it: -it.time), 1):
+        lesson.votes[vote.user] = replace(vote, time=latest.time - steps / 1000)
 
 
 def refusal_of(lesson: Lesson, vote: Vote) -> Outcome | None:

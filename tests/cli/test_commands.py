@@ -91,6 +91,13 @@ def test_lessons_can_be_listed_undone_forgotten_and_moved(make_site):
     )
 
 
+def test_refit_reports_the_model_and_is_audited(make_site):
+    site, each = make_site(trained=True), LESSONS_A_CLASS
+
+    assert site.json("refit") == [{"refitted": True, "spam": each, "ham": each, "ready": True}]
+    assert [it["action"] for it in site.json("web", "audit")] == ["refit"]
+
+
 def test_explain_lists_clues_both_ways(make_site):
     mixed = message("The quarterly budget spreadsheet. Claim your casino bonus, winners!")
     (checked,) = make_site(trained=True).json("check", "--explain", "-", input=mixed)

@@ -106,6 +106,7 @@ def test_votes_settle_the_label(trainer, votes, label):
 
 def test_undo_leaves_other_votes_and_a_tombstone(taught):
     teach(taught, NOVEL, SPAM, "alice", CORRECTION)
+    taught.refit()
     alice_alone = index_digest(taught)
     teach(taught, NOVEL, HAM, "mallory", CORRECTION)
     teach(taught, spam(UNSEEN), HAM, "mallory", CORRECTION)
@@ -155,13 +156,15 @@ def test_lessons_that_arrive_during_a_refit_are_in_the_new_index(taught, setting
     def switch_late(self, fitted):
         teach(other, NOVEL, SPAM)
         teach(other, spam(0), HAM)
-        other.forget([message_identity(ham(0))])
+        with other.batch(wait=False) as batch:
+            other.amend(other.ledger.lesson_ids(HAM)[1:2], lambda it: it.votes.clear(), batch)
         return switch(self, fitted)
 
     monkeypatch.setattr(refit.Refit, "_switch", switch_late)
     taught.refit()
 
     assert counts(taught) == (30, 30)
+    assert taught.refit_is_due()  # What was taken back had a part in that refit.
     assert index_digest(taught) == index_digest(other) == rebuilt_digest(taught)
 
 
@@ -215,7 +218,6 @@ def test_a_new_header_over_an_old_table_is_not_believed(taught, settings):
 def test_switching_models_loses_no_lesson(taught, settings):
     classic = replace(settings, classifier=replace(settings.classifier, model="multinomial"))
     multinomial = Trainer(classic, taught.ledger.database)
-    multinomial.catch_up()
     teach(multinomial, NOVEL, SPAM)
 
     assert index_digest(multinomial) == rebuilt_digest(multinomial)

@@ -23,6 +23,7 @@ class Lesson(Struct):
     verdict: Verdict | None = None  # What the filter had said, where that is known.
     weight: int = 0
     votes: dict[str, Vote] = {}
+    places: dict[str, int] = {}  # Where each user's vote comes among all that were ever cast.
 
 
 class LessonContent(Struct):
@@ -56,10 +57,11 @@ def load_lessons(database: Database, key: str, values: Sequence[object]) -> list
         for id, identity, label, at, corrects, verdict, weight in rows
         for said in [verdict and Verdict(verdict)]
     }
-    query = f"SELECT lesson, {VOTE_COLUMNS} FROM votes WHERE lesson IN"
-    for lesson, *columns in database.rows_in(query, list(lessons)):
+    query = f"SELECT lesson, place, {VOTE_COLUMNS} FROM votes WHERE lesson IN"
+    for lesson, place, *columns in database.rows_in(query, list(lessons)):
         vote = vote_from(columns)
         lessons[lesson].votes[vote.user] = vote
+        lessons[lesson].places[vote.user] = place
     return list(lessons.values())
 
 
@@ -86,6 +88,14 @@ class LedgerEdit:
         self.state.last_lesson += 1
         return Lesson(self.state.last_lesson, identity)
 
+    def put_vote(self, lesson: Lesson, vote: Vote, place: int | None = None) -> None:
+        """A vote that replaces a standing one keeps its place. Any other comes last by default."""
+        earlier = lesson.votes.get(vote.user)
+        if earlier is None or earlier.undone:
+            place = lesson.places[vote.user] = place or self.state.last_place + 1
+            self.state.last_place = max(self.state.last_place, place)
+        lesson.votes[vote.user] = vote
+
     def keep_content(self, lesson: Lesson, content: LessonContent) -> None:
         """Keep the text unless there is some: an index must subtract just what it added."""
         self._contents.setdefault(lesson.id, content)
@@ -97,12 +107,12 @@ class LedgerEdit:
             stored = self._database.value(query, (lesson.id,))
         return stored or self._contents[lesson.id].packed
 
-    def capped_votes(self, user: str, rank: VoteRank, since: float) -> int:
+    def capped_votes(self, user: str, rank: VoteRank, since: float, until: float) -> int:
         query = (
-            "SELECT COUNT(*) FROM votes WHERE voter = ? AND voted_at > ? "
+            "SELECT COUNT(*) FROM votes WHERE voter = ? AND voted_at > ? AND voted_at < ? "
             "AND standing = ? AND capped"
         )
-        return int(self._database.value(query, (user, since, rank)))
+        return int(self._database.value(query, (user, since, until, rank)))
 
     def save(self, lesson: Lesson, label: Label | None, weight: int) -> None:
         """Store the lesson's votes, and give it this label and weight."""
@@ -147,8 +157,12 @@ class LedgerEdit:
         )
         database.insert(
             "votes",
-            f"lesson, {VOTE_COLUMNS}",
-            [(lesson.id, *astuple(vote)) for lesson in lessons for vote in lesson.votes.values()],
+            f"lesson, place, {VOTE_COLUMNS}",
+            [
+                (lesson.id, lesson.places[user], *astuple(vote))
+                for lesson in lessons
+                for user, vote in lesson.votes.items()
+            ],
         )
         database.insert("changes", columns_of(Change), list(map(astuple, self._changes)))
         self._ledger.save_weights(

@@ -29,6 +29,15 @@ class LedgerState(Struct):
     unweighed: bool  # Some lessons changed without being weighed, so a refit is due.
     tokenizer: int
     fingerprint: str  # Of the model that computed the weights.
+    daemon_fingerprint: str  # Of the daemon that started last, and when it last said so.
+    daemon_seen_at: float
+    refits_asked: int  # Tells a running refit that what it read is no longer enough.
+    last_place: int
+
+    def ask_for_refit(self) -> None:
+        """Make a refit due, which one that has already begun does not settle."""
+        self.unweighed = True
+        self.refits_asked += 1
 
     def lesson_counts(self, *, weighed: bool = False, without: Label | None = None) -> LessonCounts:
         spam, ham = (self.weighed_spam, self.weighed_ham) if weighed else (self.spam, self.ham)
@@ -76,7 +85,12 @@ class Ledger:
         return [Change(*row) for row in self.database.rows(query, (position,))]
 
     def lesson_ids(self, label: Label) -> list[int]:
-        return sorted(self.database.column("SELECT id FROM lessons WHERE label = ?", (label,)))
+        """List a class in the order of teaching, as if undone votes had never been cast."""
+        return self.database.column(
+            "SELECT id FROM lessons JOIN votes ON lesson = id WHERE lessons.label = ? "
+            "AND NOT undone GROUP BY id ORDER BY MIN(place), id",
+            (label,),
+        )
 
     def weights(self, generation: int) -> dict[int, int]:
         query = "SELECT lesson, weight FROM weights WHERE generation = ?"

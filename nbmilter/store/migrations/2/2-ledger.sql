@@ -2,3 +2,13 @@
 -- stored weights for the adaptive model only. Its default settings are assumed; other sites refit.
 ALTER TABLE ledger ADD COLUMN fingerprint TEXT NOT NULL DEFAULT '';
 UPDATE ledger SET fingerprint = 'adaptive-' || CAST(tokenizer AS TEXT) || '-732454e6';
+
+ALTER TABLE ledger ADD COLUMN daemon_fingerprint TEXT NOT NULL DEFAULT '';
+ALTER TABLE ledger ADD COLUMN daemon_seen_at DOUBLE PRECISION NOT NULL DEFAULT 0;
+ALTER TABLE ledger ADD COLUMN refits_asked BIGINT NOT NULL DEFAULT 0;
+
+-- The order in which votes came. A refit takes each lesson at the place of its first standing vote.
+ALTER TABLE votes ADD COLUMN place BIGINT NOT NULL DEFAULT 0;
+UPDATE votes SET place = lesson;
+ALTER TABLE ledger ADD COLUMN last_place BIGINT NOT NULL DEFAULT 0;
+UPDATE ledger SET last_place = last_lesson;
