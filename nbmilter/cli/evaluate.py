@@ -4,6 +4,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import click
+from msgspec.structs import replace
 
 from nbmilter.cli.context import Context
 from nbmilter.cli.output import json_option, with_progress, write_json, write_line, write_table
@@ -109,6 +110,7 @@ def evaluate(
             default_warm_up(teaching, corpus.size) if warm_up is None else warm_up,
             SUGGESTED_HOLD_AT if hold_at is None else hold_at,
         )
+        summary = replace(summary, separating_clues=learner.separating_clues())
         if scores_file:
             scores_file.writelines(
                 f"{it.label} {it.evidence!r} {it.verdict} {it.action}\n" for it in results
@@ -150,6 +152,11 @@ def _write_summary(summary: Summary) -> None:
         for name, figure in summary.figures()
     ]
     write_table(("", "Rate", "95% interval", "Messages"), rows, "Nothing was counted.")
+    if summary.separating_clues:
+        write_line("")
+        write_line("These figures hold only if live mail has these clues too:")
+    for clue in summary.separating_clues:
+        write_line(f"  {clue}")
     for heading, mistakes in (
         ("Ham that scored highest:", summary.worst_ham),
         ("Spam that scored lowest:", summary.worst_spam),

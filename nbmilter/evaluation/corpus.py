@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from nbmilter.bayes.fitting import interleave
 from nbmilter.errors import InputError
+from nbmilter.mail.enclosed.wrappers import original_of
 from nbmilter.mail.files.mailboxes import read_messages
 from nbmilter.records import Label
 
@@ -46,7 +47,10 @@ def from_index(index: Path) -> Corpus:
         if not path.is_file():
             raise InputError(f"{index}: line {number}: {path}: no such file")
         entries.append((Label(fields[0].lower()), fields[1]))
-    samples = (Sample(name, label, (index.parent / name).read_bytes()) for label, name in entries)
+    samples = (
+        Sample(name, label, original_of((index.parent / name).read_bytes()))
+        for label, name in entries
+    )
     return Corpus(len(entries), samples)
 
 

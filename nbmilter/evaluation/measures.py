@@ -8,6 +8,7 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from nbmilter.evaluation.replay import ScoredSample, TeachingPlan
+from nbmilter.learning.separation import SeparatingClue
 from nbmilter.records import Label, Verdict
 
 SUGGESTED_HOLD_AT = 10.0
@@ -50,6 +51,7 @@ class Summary(Struct, frozen=True):
     untrained: int
     worst_ham: list[ScoredSample]
     worst_spam: list[ScoredSample]
+    separating_clues: list[SeparatingClue] = []
 
     def figures(self) -> list[tuple[str, Estimate]]:
         """Return the figures that could be measured, each with its name for people."""

@@ -16,6 +16,7 @@ from nbmilter.evaluation.corpus import Sample
 from nbmilter.evaluation.replay import LabelledSample, ScoredSample
 from nbmilter.filtering.filter import Filter
 from nbmilter.learning.content import lesson_content_from
+from nbmilter.learning.separation import SeparatingClue, separating_clues
 from nbmilter.learning.trainer import LESSONS_A_TRANSACTION, Trainer, VoteOnContent
 from nbmilter.mail.extract import Extract, extract_message, extract_text
 from nbmilter.mail.identity import message_identity, row_identity
@@ -61,6 +62,9 @@ class ScratchLearner:
             while some := list(islice(teachings, LESSONS_A_TRANSACTION)):
                 self._trainer.teach(some, batch)
         self._filter.look_again()
+
+    def separating_clues(self) -> list[SeparatingClue]:
+        return separating_clues(self._trainer.ledger, self._trainer.model.tokenizer)
 
     def _teaching(self, sample: Sample, label: Label, extract: Extract) -> VoteOnContent:
         if isinstance(sample.content, bytes):

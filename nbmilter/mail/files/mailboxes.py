@@ -9,7 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from nbmilter.errors import InputError
-from nbmilter.mail.files.formats import OPENING_BYTES, Named, is_mbox, split_file
+from nbmilter.mail.enclosed.wrappers import original_of
+from nbmilter.mail.files.formats import Named, holds_many, split_file
 
 log = logging.getLogger(__name__)
 
@@ -43,6 +44,11 @@ def find_sources(paths: Iterable[str], besides: Iterable[str] = ()) -> Iterator[
 
 
 def read_source(source: Source) -> list[Named]:
+    """Return the messages, each out of any wrapper that another filter put around it."""
+    return [(name, original_of(message)) for name, message in read_as_stored(source)]
+
+
+def read_as_stored(source: Source) -> list[Named]:
     return list(_read_file(source)) if isinstance(source, str) else [source]
 
 
@@ -103,7 +109,7 @@ def _file_sources(path: str, size: int) -> Iterable[Source]:
 def _opens_as_mbox(path: str) -> bool:
     """A file that cannot be opened is reported when its turn comes."""
     with suppress(OSError), Path(path).open("rb", buffering=0) as file:
-        return is_mbox(path, file.read(OPENING_BYTES))
+        return holds_many(path, file)
     return False
 
 

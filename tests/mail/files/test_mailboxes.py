@@ -5,7 +5,7 @@ import tarfile
 import pytest
 
 from nbmilter.errors import InputError
-from nbmilter.mail.files import formats as mail_files
+from nbmilter.mail.files import compression
 from nbmilter.mail.files.mailboxes import find_sources, read_messages, read_source
 
 SEPARATOR = b"From a@x Mon Jan  4 10:00:00 2027\n"
@@ -17,7 +17,7 @@ def contents(*paths):
 
 @pytest.mark.parametrize("line_end", [b"\n", b"\r\n"])
 def test_an_mbox_is_split_and_unquoted_across_read_blocks(tmp_path, monkeypatch, line_end):
-    monkeypatch.setattr(mail_files, "_BLOCK_BYTES", 997)
+    monkeypatch.setattr(compression, "BLOCK_BYTES", 997)
     bodies = [b"x" * n + b"\n>From quoted\n\nFrom now on, unquoted\n" for n in range(0, 9000, 77)]
     mbox = b"".join(SEPARATOR + b"To: b\n\n" + body + b"\n" for body in bodies)
     (tmp_path / "mbox").write_bytes(mbox.replace(b"\n", line_end))
@@ -60,9 +60,9 @@ def test_apple_mails_copies_of_attachments_are_passed_over(tmp_path):
 
 
 def test_what_is_not_mail_is_named(tmp_path):
-    (tmp_path / "mbox.gz").write_bytes(gzip.compress(SEPARATOR))
+    (tmp_path / "mbox.gz").write_bytes(gzip.compress(SEPARATOR)[:-4])
 
-    with pytest.raises(InputError, match=r"mbox\.gz: this is gzip-compressed"):
+    with pytest.raises(InputError, match=r"mbox\.gz: its gzip data is cut short"):
         contents(tmp_path)
     with pytest.raises(InputError, match="missing: no such file"):
         contents(tmp_path / "missing")
