@@ -11,10 +11,10 @@ from msgspec.structs import asdict
 from nbmilter.cli.context import Context
 from nbmilter.cli.output import json_option, write_json, write_line
 from nbmilter.errors import SettingsError
-from nbmilter.imap.accounts import Account, Roster
+from nbmilter.imap.accounts import Account, AccountList
 from nbmilter.imap.connection.slots import first_sync_share
 from nbmilter.imap.failures import ImapError
-from nbmilter.imap.polling.account_pass import Progress, Report, no_progress
+from nbmilter.imap.polling.account_pass import PassResult, Progress, no_progress
 from nbmilter.imap.sync import sync_accounts
 from nbmilter.learning.trainer import Trainer
 from nbmilter.operations.status import read_status
@@ -42,7 +42,7 @@ def sync(
     settings = context.settings
     if not settings.imap.accounts:
         raise SettingsError("imap.accounts: no account is set; docs/imap.md shows how to add one")
-    accounts, failures = Roster(settings.imap).read()
+    accounts, failures = AccountList(settings.imap).read()
     for failure in failures:
         click.echo(f"Error: {failure}", err=True)
     most = first_sync_share(settings.imap, accounts)
@@ -77,7 +77,7 @@ def sync(
 
 
 def _write_result(
-    account: Account, result: Report | ImapError, *, dry_run: bool, as_json: bool
+    account: Account, result: PassResult | ImapError, *, dry_run: bool, as_json: bool
 ) -> None:
     names = {"user": account.user, "server": str(account.entry.server)}
     if isinstance(result, ImapError):

@@ -19,6 +19,8 @@ def check_user_name(name: str) -> str:
 
 
 class FolderSettings(Section, frozen=True):
+    """Folders whose meaning the operator sets."""
+
     junk: Annotated[Names, about("More folders that hold spam, by their full names.")] = ()
     archive: Annotated[Names, about("More folders whose read mail is good, as in Inbox.")] = ()
     ignore: Annotated[Names, about("More folders that teach nothing, as Trash does.")] = ()
@@ -37,6 +39,8 @@ class FolderSettings(Section, frozen=True):
 
 
 class AccountSettings(Section, frozen=True):
+    """A login on an IMAP server, for one user or for a list of them."""
+
     host: Annotated[str, about("The server, as its certificate names it.")]
     username: Annotated[str, about("Who logs in: with a list of users, the master user.")]
     port: Annotated[
@@ -93,6 +97,8 @@ class AccountSettings(Section, frozen=True):
 
 
 class ImapSettings(Section, frozen=True):
+    """The `imap` section."""
+
     accounts: Annotated[
         tuple[AccountSettings, ...],
         about(

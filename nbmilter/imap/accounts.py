@@ -7,11 +7,13 @@ from pathlib import Path
 from msgspec import Struct
 
 from nbmilter.config.imap import AccountSettings, ImapSettings, check_user_name
-from nbmilter.imap.failures import ImapError, Kind
+from nbmilter.imap.failures import Cause, ImapError
 from nbmilter.store.imap_state import digest
 
 
 class Account(Struct, frozen=True):
+    """One mailbox on one server."""
+
     entry: AccountSettings
     login: str  # Whose mailbox it is. A master user logs in on this user's behalf.
 
@@ -27,8 +29,8 @@ class Account(Struct, frozen=True):
         return f"{self.login} on {self.entry.server}"
 
 
-class Roster:
-    """A list of users that cannot be read keeps the users that it last had."""
+class AccountList:
+    """The accounts to read. If a list of users cannot be read, its last users are kept."""
 
     def __init__(self, settings: ImapSettings) -> None:
         self._settings = settings
@@ -53,23 +55,23 @@ def read_secret(entry: AccountSettings, timeout: float) -> str:
     """Return the password or the token. No error repeats any of it."""
     if entry.password_file:
         source = f"password_file {entry.password_file}"
-        secret = _read(entry.password_file, Kind.SECRET, source).strip("\r\n")
+        secret = _read(entry.password_file, Cause.SECRET, source).strip("\r\n")
     else:
         assert entry.token_command
         source = f"token_command {entry.token_command[0]}"
-        secret = _run(entry.token_command, timeout, Kind.SECRET, source).strip()
+        secret = _run(entry.token_command, timeout, Cause.SECRET, source).strip()
     if not secret or any(control in secret for control in "\0\r\n"):
-        raise ImapError(Kind.SECRET, f"{source}: expected one line, with the secret alone")
+        raise ImapError(Cause.SECRET, f"{source}: expected one line, with the secret alone")
     return secret
 
 
 def _logins(entry: AccountSettings, timeout: float) -> list[str]:
     if entry.users_file:
         source = f"users_file {entry.users_file}"
-        text = _read(entry.users_file, Kind.USERS, source)
+        text = _read(entry.users_file, Cause.USERS, source)
     elif entry.users_command:
         source = f"users_command {entry.users_command[0]}"
-        text = _run(entry.users_command, timeout, Kind.USERS, source)
+        text = _run(entry.users_command, timeout, Cause.USERS, source)
     else:
         return [entry.username]
     logins = []
@@ -80,11 +82,11 @@ def _logins(entry: AccountSettings, timeout: float) -> list[str]:
                 logins.append(check_user_name(line.partition(":")[0]))
             except ValueError:
                 problem = f"{source}, line {number}: expected one user name"
-                raise ImapError(Kind.USERS, problem) from None
+                raise ImapError(Cause.USERS, problem) from None
     return logins
 
 
-def _read(path: Path, kind: Kind, source: str) -> str:
+def _read(path: Path, kind: Cause, source: str) -> str:
     try:
         return _decode(path.read_bytes(), kind, source)
     except OSError as error:
@@ -93,7 +95,7 @@ def _read(path: Path, kind: Kind, source: str) -> str:
         raise ImapError(kind, f"{source}: {error.strerror}", fix if is_credential else "") from None
 
 
-def _run(command: Sequence[str], timeout: float, kind: Kind, source: str) -> str:
+def _run(command: Sequence[str], timeout: float, kind: Cause, source: str) -> str:
     try:
         done = subprocess.run(
             command, stdin=subprocess.DEVNULL, capture_output=True, timeout=timeout
@@ -109,7 +111,7 @@ def _run(command: Sequence[str], timeout: float, kind: Kind, source: str) -> str
     return _decode(done.stdout, kind, source)
 
 
-def _decode(data: bytes, kind: Kind, source: str) -> str:
+def _decode(data: bytes, kind: Cause, source: str) -> str:
     try:
         return data.decode("utf-8-sig")
     except UnicodeDecodeError:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from nbmilter.config.imap import AccountSettings, ImapSettings
 from nbmilter.config.settings import Settings
-from nbmilter.imap.accounts import Account, Roster
+from nbmilter.imap.accounts import Account, AccountList
 from nbmilter.imap.connection.session import ImapSession
 from nbmilter.imap.failures import ImapError
 from nbmilter.imap.folders import Folder
@@ -31,13 +31,13 @@ _HEADINGS = {
 
 def diagnose(settings: Settings) -> Iterator[Finding]:
     for finding in _findings(settings):
-        # In an error a fix ends the line; here it is a sentence of its own.
+        # An ImapError's fix is a clause, and `doctor` prints whole sentences.
         fix = finding.fix and f"{finding.fix[0].upper()}{finding.fix[1:]}."
         yield replace(finding, fix=fix)
 
 
 def _findings(settings: Settings) -> Iterator[Finding]:
-    accounts, failures = Roster(settings.imap).read()
+    accounts, failures = AccountList(settings.imap).read()
     for failure in failures:
         yield Finding("fail", _TOPIC, failure.text, failure.fix or "correct the list of users")
     tried: list[Account] = []

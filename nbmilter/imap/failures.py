@@ -8,7 +8,7 @@ from nbmilter.text import printable
 _LONGEST_TEXT = 400
 
 
-class Kind(StrEnum):
+class Cause(StrEnum):
     """The `kind` label of nbmilter_imap_errors."""
 
     CONNECT = "connect"
@@ -23,9 +23,9 @@ class Kind(StrEnum):
 
 
 class ImapError(NbmilterError):
-    """The text may quote a server, so it is made safe for a log or a terminal."""
+    """A failure to read an account. Its text may quote a server, so it is made printable."""
 
-    def __init__(self, kind: Kind, text: str, fix: str = "") -> None:
+    def __init__(self, kind: Cause, text: str, fix: str = "") -> None:
         self.kind = kind
         self.text = printable(text[:_LONGEST_TEXT])
         self.fix = fix

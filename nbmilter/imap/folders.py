@@ -1,4 +1,4 @@
-"""What a folder means: as set by hand, else by its special-use flag, else by its name."""
+"""What a folder means: as set by hand, else by its special use (RFC 6154, 2), else by its name."""
 
 import re
 from collections.abc import Collection, Mapping
@@ -11,6 +11,8 @@ from nbmilter.store.imap_state import digest
 
 
 class Folder(Struct, frozen=True):
+    """A folder's full name, and what mail in it means."""
+
     name: str
     role: FolderRole
 
@@ -19,7 +21,7 @@ class Folder(Struct, frozen=True):
         return digest(self.name.encode(errors="replace"))
 
 
-class Listed(Struct, frozen=True):
+class ListedFolder(Struct, frozen=True):
     """A folder as the server describes it. Attributes are in lower case."""
 
     attributes: Collection[str] = ()
@@ -62,7 +64,7 @@ _SUSPECT = re.compile(r"spam|junk|phish|scam|virus|quarant")
 _DENIED = re.compile(r"(?<![a-z])no[tn]?[\W_]*(?:spam|junk)")
 
 
-def usable_folders(listing: Mapping[str, Listed], by_hand: FolderSettings) -> list[Folder]:
+def usable_folders(listing: Mapping[str, ListedFolder], by_hand: FolderSettings) -> list[Folder]:
     """Return the folders to read. Junk is last: of two new copies, the one in Junk counts."""
     folders = [
         Folder(name, role)
@@ -73,8 +75,8 @@ def usable_folders(listing: Mapping[str, Listed], by_hand: FolderSettings) -> li
     return sorted(folders, key=lambda folder: folder.role is FolderRole.JUNK)
 
 
-def role_of(name: str, listing: Mapping[str, Listed], by_hand: FolderSettings) -> FolderRole:
-    listed = listing.get(name, Listed())
+def role_of(name: str, listing: Mapping[str, ListedFolder], by_hand: FolderSettings) -> FolderRole:
+    listed = listing.get(name, ListedFolder())
     if role := _role_by_hand(name, by_hand):
         return role
     if listed.is_shared:
@@ -89,7 +91,7 @@ def role_of(name: str, listing: Mapping[str, Listed], by_hand: FolderSettings) -
         parent, _, leaf = name.rpartition(listed.delimiter)
     above = FolderRole.INBOX
     if parent:
-        known = {parent: Listed((), listed.delimiter)} if parent not in listing else listing
+        known = {parent: ListedFolder((), listed.delimiter)} if parent not in listing else listing
         above = role_of(parent, known, by_hand)
     return _role_by_name(leaf, above)
 

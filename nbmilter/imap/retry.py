@@ -3,7 +3,7 @@
 import logging
 
 from nbmilter.errors import StoreError
-from nbmilter.imap.failures import ImapError, Kind
+from nbmilter.imap.failures import Cause, ImapError
 from nbmilter.metrics import IMAP_ERRORS
 
 log = logging.getLogger(__name__)
@@ -15,21 +15,21 @@ _FIRST_LOGIN_WAIT_SECONDS = 300
 _LONGEST_LOGIN_WAIT_SECONDS = 3600
 
 
-def report(subject: object, error: Exception) -> Kind:
+def report(subject: object, error: Exception) -> Cause:
     if isinstance(error, ImapError | StoreError):
-        kind = error.kind if isinstance(error, ImapError) else Kind.STORE
+        kind = error.kind if isinstance(error, ImapError) else Cause.STORE
         log.warning("imap: %s: %s", subject, error)
     else:
-        kind = Kind.INTERNAL
+        kind = Cause.INTERNAL
         log.error("imap: %s: internal error", subject, exc_info=error)
     IMAP_ERRORS.labels(kind).inc()
     return kind
 
 
-def next_wait(kind: Kind, last_wait: float) -> float:
+def next_wait(kind: Cause, last_wait: float) -> float:
     """`last_wait` is 0 if the attempt before this one succeeded."""
-    if kind is Kind.LOGIN:
+    if kind is Cause.LOGIN:
         return min(max(2 * last_wait, _FIRST_LOGIN_WAIT_SECONDS), _LONGEST_LOGIN_WAIT_SECONDS)
-    if kind is Kind.STORE:
+    if kind is Cause.STORE:
         return _FIRST_WAIT_SECONDS
     return min(max(2 * last_wait, _FIRST_WAIT_SECONDS), _LONGEST_WAIT_SECONDS)

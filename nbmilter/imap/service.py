@@ -10,9 +10,9 @@ from typing import get_args
 from nbmilter.config.settings import Settings
 from nbmilter.config.values import DAY
 from nbmilter.errors import StoreError
-from nbmilter.imap.accounts import Account, Roster
+from nbmilter.imap.accounts import Account, AccountList
 from nbmilter.imap.connection.slots import ConnectionSlot, by_slot, first_sync_share, slot_of
-from nbmilter.imap.failures import Kind
+from nbmilter.imap.failures import Cause
 from nbmilter.imap.polling.idle import watch
 from nbmilter.imap.polling.poller import Poller
 from nbmilter.imap.push.receiver import PushReceiver
@@ -51,7 +51,7 @@ def serve(
 
 def _show_counters() -> None:
     """Prometheus cannot see a counter's first increase unless it has seen the zero."""
-    for kind in Kind:
+    for kind in Cause:
         IMAP_ERRORS.labels(kind)
     for label in Label:
         for route in get_args(LessonRoute):
@@ -80,7 +80,7 @@ class _AccountThreads:
         self._database = database
         self._trainer = trainer
         self._stop = stop
-        self._roster = Roster(settings.imap)
+        self._account_list = AccountList(settings.imap)
         self._pollers: dict[ConnectionSlot, Poller] = {}
         self._watches: dict[Account, threading.Event] = {}
         self._listed_since: dict[int, float] = {}
@@ -102,7 +102,7 @@ class _AccountThreads:
         self._assign([])
 
     def _refresh(self) -> None:
-        accounts, failures = self._roster.read()
+        accounts, failures = self._account_list.read()
         for failure in failures:
             report("accounts", failure)
         self._assign(accounts)

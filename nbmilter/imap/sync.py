@@ -11,8 +11,8 @@ from nbmilter.config.settings import Settings
 from nbmilter.imap.accounts import Account
 from nbmilter.imap.connection.session import ImapSession
 from nbmilter.imap.connection.slots import by_slot, slot_of
-from nbmilter.imap.failures import ImapError, Kind
-from nbmilter.imap.polling.account_pass import AccountPass, Progress, Report, no_progress
+from nbmilter.imap.failures import Cause, ImapError
+from nbmilter.imap.polling.account_pass import AccountPass, PassResult, Progress, no_progress
 from nbmilter.learning.trainer import Trainer
 from nbmilter.store.sql.database import Database
 
@@ -29,11 +29,11 @@ def sync_accounts(
     dry_run: bool = False,
     afresh: bool = False,
     progress: Progress = no_progress,
-) -> Iterator[tuple[Account, Report | ImapError]]:
+) -> Iterator[tuple[Account, PassResult | ImapError]]:
     """Yield each account's result as it comes, then refit if that is due."""
     with nullcontext() if dry_run else trainer.batch() as batch:
 
-        def read(account: Account) -> Report:
+        def read(account: Account) -> PassResult:
             with (
                 slot_of(account).lock(database, wait=True),
                 ImapSession(account, settings.imap) as session,
@@ -62,7 +62,7 @@ def for_each_account(
                 try:
                     results.put((account, unreachable.get(account.entry) or work(account)))
                 except ImapError as error:
-                    if error.kind is Kind.CONNECT:
+                    if error.kind is Cause.CONNECT:
                         unreachable[account.entry] = error
                     results.put((account, error))
         except Exception as error:

@@ -13,7 +13,7 @@ from nbmilter.store.sql.database import Database, SqlRow, batches, columns_of
 GONE = 0  # No message has this UID.
 
 
-class Reason(StrEnum):
+class VoteReason(StrEnum):
     """Why a message is to be taught."""
 
     FOUND = "found"  # It lay there at the first sync.
@@ -25,6 +25,8 @@ class Reason(StrEnum):
 
 
 class AccountState(Struct):
+    """What is remembered of an account as a whole."""
+
     read_at: float
     unfiled_at: float = 0  # When mail that we flagged was last delivered outside Junk.
 
@@ -39,7 +41,7 @@ class Cursor(Struct, frozen=True):
     modseq: int
 
 
-class Tracked(Struct, array_like=True, gc=False):
+class KnownMessage(Struct, array_like=True, gc=False):
     """One delivery of a message, followed from folder to folder."""
 
     fingerprint: int
@@ -55,7 +57,7 @@ class Tracked(Struct, array_like=True, gc=False):
     taught: bool = False
     settling: bool = False  # It is taught once it is old enough.
     label: Label | None = None  # With `reason`, a vote that is yet to be cast.
-    reason: Reason | None = None
+    reason: VoteReason | None = None
     not_before: float = 0
 
 
@@ -68,12 +70,12 @@ def _replacing(key: str, *columns: str) -> str:
     return f"ON CONFLICT ({key}) DO UPDATE SET {changes}"
 
 
-_MESSAGES = f"SELECT {columns_of(Tracked)} FROM imap_messages WHERE account = ?"
+_MESSAGES = f"SELECT {columns_of(KnownMessage)} FROM imap_messages WHERE account = ?"
 
 
-def _tracked(rows: list[SqlRow]) -> list[Tracked]:
+def _tracked(rows: list[SqlRow]) -> list[KnownMessage]:
     # Not strict, because SQLite hands booleans back as numbers.
-    return convert(rows, list[Tracked], strict=False)
+    return convert(rows, list[KnownMessage], strict=False)
 
 
 def _person(user: str) -> int:
@@ -81,6 +83,8 @@ def _person(user: str) -> int:
 
 
 class MailboxStore:
+    """The stored cursors and messages of one account."""
+
     def __init__(self, database: Database, account: int, user: str) -> None:
         self._database = database
         self._account = account
@@ -118,12 +122,12 @@ class MailboxStore:
                 _replacing("account, folder", *Cursor.__struct_fields__),
             )
 
-    def by_fingerprint(self, fingerprints: Sequence[int]) -> dict[int, Tracked]:
+    def by_fingerprint(self, fingerprints: Sequence[int]) -> dict[int, KnownMessage]:
         query = f"{_MESSAGES} AND fingerprint IN"
         found = _tracked(self._database.rows_in(query, fingerprints, self._account))
         return {message.fingerprint: message for message in found}
 
-    def by_uid(self, folder: int, uids: Sequence[int]) -> dict[int, Tracked]:
+    def by_uid(self, folder: int, uids: Sequence[int]) -> dict[int, KnownMessage]:
         query = f"{_MESSAGES} AND folder = ? AND uid IN"
         found = _tracked(self._database.rows_in(query, uids, self._account, folder))
         return {message.uid: message for message in found}
@@ -133,18 +137,18 @@ class MailboxStore:
         query += " AND NOT is_read" if unread_only else ""
         return set(self._database.column(query, (self._account, folder)))
 
-    def waiting(self) -> list[Tracked]:
+    def waiting(self) -> list[KnownMessage]:
         """List the messages that have something to teach, now or later."""
         query = f"{_MESSAGES} AND (settling OR label IS NOT NULL)"
         return _tracked(self._database.rows(query, (self._account,)))
 
-    def save(self, messages: Sequence[Tracked]) -> None:
-        on_conflict = _replacing("account, fingerprint", *Tracked.__struct_fields__[1:])
+    def save(self, messages: Sequence[KnownMessage]) -> None:
+        on_conflict = _replacing("account, fingerprint", *KnownMessage.__struct_fields__[1:])
         for some in batches(messages):
             rows = [(self._account, *astuple(message)) for message in some]
             with self._database.transaction():
                 self._database.insert(
-                    "imap_messages", f"account, {columns_of(Tracked)}", rows, on_conflict
+                    "imap_messages", f"account, {columns_of(KnownMessage)}", rows, on_conflict
                 )
 
     def forget_folder(self, folder: int, *, keep_messages: bool) -> None:

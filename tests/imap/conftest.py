@@ -5,7 +5,7 @@ import threading
 import pytest
 
 from nbmilter.config.loading import settings_from
-from nbmilter.imap.accounts import Roster
+from nbmilter.imap.accounts import AccountList
 from nbmilter.imap.connection.slots import first_sync_share
 from nbmilter.imap.service import serve
 from nbmilter.imap.sync import sync_accounts
@@ -38,7 +38,7 @@ class Learner:
 
     def results(self, **options):
         """Make one pass, and return each user's report or error."""
-        accounts, failures = Roster(self.settings.imap).read()
+        accounts, failures = AccountList(self.settings.imap).read()
         assert not failures
         most = first_sync_share(self.settings.imap, accounts)
         results = sync_accounts(

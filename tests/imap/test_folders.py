@@ -5,7 +5,7 @@ from email.message import EmailMessage
 import pytest
 
 from nbmilter.config.imap import FolderSettings
-from nbmilter.imap.folders import Listed, role_of
+from nbmilter.imap.folders import ListedFolder, role_of
 from nbmilter.mail.enclosed.forwards import MAX_PARTS, attached_messages
 from nbmilter.records import VoteRank
 from nbmilter.store.ledger.queries import VoteFilter
@@ -51,9 +51,9 @@ def enclosing(*attachments, kind=b"mixed"):
 )
 def test_a_folder_is_known_by_hand_then_by_flag_then_by_name(name, role):
     listing = {
-        name: Listed((), "."),
-        "Flagged by server": Listed({"\\junk"}, "."),
-        "Shared.Junk": Listed({"\\junk"}, ".", is_shared=True),
+        name: ListedFolder((), "."),
+        "Flagged by server": ListedFolder({"\\junk"}, "."),
+        "Shared.Junk": ListedFolder({"\\junk"}, ".", is_shared=True),
     }
 
     assert role_of(name, listing, FolderSettings(junk=("Unwanted",), ignore=("Spam",))) == role

@@ -11,9 +11,9 @@ from nbmilter.config.values import Address
 from nbmilter.daemon.listeners import bind
 from nbmilter.errors import StoreError
 from nbmilter.imap import retry
-from nbmilter.imap.accounts import Roster
+from nbmilter.imap.accounts import AccountList
 from nbmilter.imap.connection.slots import slot_of
-from nbmilter.imap.failures import Kind
+from nbmilter.imap.failures import Cause
 from nbmilter.imap.push.protocol import claims_in
 from nbmilter.store.imap_state import read_times
 from tests.samples import ham, spam
@@ -79,8 +79,8 @@ def test_it_backs_off_from_a_failing_server_and_resumes(learner, dovecot, alice,
 
 
 def test_waits_double_up_to_a_limit_and_are_long_for_a_wrong_password():
-    assert [retry.next_wait(Kind.CONNECT, last) for last in (5, 10, 800)] == [10, 20, 900]
-    assert [retry.next_wait(Kind.LOGIN, last) for last in (0, 300, 3000)] == [300, 600, 3600]
+    assert [retry.next_wait(Cause.CONNECT, last) for last in (5, 10, 800)] == [10, 20, 900]
+    assert [retry.next_wait(Cause.LOGIN, last) for last in (0, 300, 3000)] == [300, 600, 3600]
 
 
 def test_idle_sees_a_first_junk_folder_and_outlives_a_cut(learner, dovecot, make_user, relay):
@@ -107,7 +107,7 @@ def test_a_second_host_waits_for_the_first_and_then_takes_over(
     url, account = postgres.new_database(), dovecot.account(alice, port=relay.port)
     first, second = (make_learner(url).configure(account, poll_seconds=0.1) for _ in range(2))
     alice.receive("Junk", spam(0))
-    slot = slot_of(Roster(first.settings.imap).read()[0][0])
+    slot = slot_of(AccountList(first.settings.imap).read()[0][0])
     with slot.lock(first.database):
         started = time.time()
         second.start()

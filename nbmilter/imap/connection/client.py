@@ -13,6 +13,8 @@ _FLAG_LIST = re.compile(rb"FLAGS \([^)]*\)", re.IGNORECASE)
 
 
 class PatchedImapClient(IMAPClient):  # type: ignore[misc]
+    """Every use of IMAPClient's and imaplib's private parts is in this class."""
+
     def _create_IMAP4(self) -> Any:
         connection = super()._create_IMAP4()
         read, take_replies = connection.read, connection._untagged_response

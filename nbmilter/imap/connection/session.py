@@ -1,5 +1,6 @@
 """One connection to one mailbox. It opens folders read-only, so it cannot change a flag.
 
+See RFC 3501, 6.3.2 (EXAMINE), RFC 2342, 5 (NAMESPACE) and RFC 7162, 3.1 (CONDSTORE).
 Every failure leaves as an ImapError that holds no secret.
 """
 
@@ -16,8 +17,8 @@ from imapclient.exceptions import IMAPClientAbortError, IMAPClientError
 from nbmilter.config.imap import ImapSettings
 from nbmilter.imap.accounts import Account, read_secret
 from nbmilter.imap.connection.client import PatchedImapClient
-from nbmilter.imap.failures import ImapError, Kind
-from nbmilter.imap.folders import Folder, Listed, usable_folders
+from nbmilter.imap.failures import Cause, ImapError
+from nbmilter.imap.folders import Folder, ListedFolder, usable_folders
 from nbmilter.learning.mailbox.rules import FolderRole
 from nbmilter.store.imap_state import Cursor
 from nbmilter.text import printable
@@ -31,11 +32,13 @@ Fetched = dict[int, dict[bytes, Any]]
 # imaplib refuses a line over 1 MB, and a search is answered in one line.
 _MESSAGES_A_SEARCH = 50_000
 _SEARCH_OVERLAP = 1000
-# More than this is a failing disk, and no reason to pass over the mail for good.
+# More unreadable messages than this suggest a failing disk, so the pass fails and skips no more.
 _MOST_UNREADABLE = 10
 
 
 class ImapSession:
+    """A logged-in connection, as a context manager."""
+
     def __init__(self, account: Account, settings: ImapSettings) -> None:
         self.account = account
         self._timeout = settings.timeout_seconds
@@ -57,18 +60,18 @@ class ImapSession:
         self._disconnect()
 
     def offers(self, capability: str) -> bool:
-        with self._failing_as(Kind.SESSION, "cannot read capabilities"):
+        with self._failing_as(Cause.SESSION, "cannot read capabilities"):
             return bool(self._client.has_capability(capability))
 
-    def listing(self) -> dict[str, Listed]:
-        with self._failing_as(Kind.SESSION, "cannot list folders"):
+    def listing(self) -> dict[str, ListedFolder]:
+        with self._failing_as(Cause.SESSION, "cannot list folders"):
             shared: tuple[str, ...] = ()
             if self.offers("NAMESPACE"):
                 spaces = self._client.namespace()
                 others = (*(spaces.other or ()), *(spaces.shared or ()))
                 shared = tuple(prefix for prefix, _ in others if prefix)
             return {
-                name: Listed(
+                name: ListedFolder(
                     {attribute.decode().lower() for attribute in attributes},
                     delimiter := (separator or b"").decode(),
                     f"{name}{delimiter}".startswith(shared),
@@ -76,7 +79,7 @@ class ImapSession:
                 for attributes, separator, name in self._client.list_folders()
             }
 
-    def folders(self, listing: dict[str, Listed]) -> list[Folder]:
+    def folders(self, listing: dict[str, ListedFolder]) -> list[Folder]:
         return usable_folders(listing, self._by_hand)
 
     def status(self, folder: Folder) -> Cursor | None:
@@ -84,7 +87,7 @@ class ImapSession:
         items = [b"UIDVALIDITY", b"UIDNEXT", b"MESSAGES"]
         if self.offers("CONDSTORE"):
             items.append(b"HIGHESTMODSEQ")
-        with self._failing_as(Kind.SESSION, f"cannot look at {folder.name}"):
+        with self._failing_as(Cause.SESSION, f"cannot look at {folder.name}"):
             try:
                 found = self._client.folder_status(folder.name, items)
             except IMAPClientAbortError:
@@ -97,16 +100,16 @@ class ImapSession:
             return Cursor(folder.role is FolderRole.JUNK, validity, next_uid, messages, modseq)
 
     def examine(self, folder: Folder, uid_validity: int | None = None) -> None:
-        with self._failing_as(Kind.SESSION, f"cannot open {folder.name}"):
+        with self._failing_as(Cause.SESSION, f"cannot open {folder.name}"):
             found = self._client.select_folder(folder.name, readonly=True)
             self._open, self._messages = (folder, found[b"UIDVALIDITY"]), found[b"EXISTS"]
         if uid_validity not in (None, found[b"UIDVALIDITY"]):
-            raise ImapError(Kind.SESSION, f"{folder.name} was recreated while it was being read")
+            raise ImapError(Cause.SESSION, f"{folder.name} was recreated while it was being read")
 
     def search(self, criteria: str) -> list[int]:
         """Return the UIDs that match in the open folder, in rising order."""
         uids: set[int] = set()
-        with self._failing_as(Kind.SESSION, "cannot search"):
+        with self._failing_as(Cause.SESSION, "cannot search"):
             if self._messages <= _MESSAGES_A_SEARCH:
                 return sorted(self._client.search(criteria.split()))
             for first in range(1, self._messages + 1, _MESSAGES_A_SEARCH):
@@ -119,7 +122,7 @@ class ImapSession:
 
     def fetch(self, uids: Sequence[int], items: Sequence[str], is_retry: bool = False) -> Fetched:
         """Messages that have gone, and a few that the server cannot read, are left out."""
-        with self._failing_as(Kind.SESSION, "cannot fetch"):
+        with self._failing_as(Cause.SESSION, "cannot fetch"):
             try:
                 found: Fetched = self._client.fetch(uids, items)
                 return found
@@ -143,25 +146,25 @@ class ImapSession:
         return {}
 
     def start_idling(self) -> None:
-        with self._failing_as(Kind.SESSION, "cannot use IDLE"):
+        with self._failing_as(Cause.SESSION, "cannot use IDLE"):
             self._client.idle()
 
     def news(self, seconds: float) -> list[tuple[Any, ...]]:
         """Wait for what the server says unasked. Nothing, before the time is up, is a hang-up."""
-        with self._failing_as(Kind.SESSION, "IDLE failed"):
+        with self._failing_as(Cause.SESSION, "IDLE failed"):
             return list(self._client.idle_check(seconds))
 
     def stop_idling(self) -> None:
-        with self._failing_as(Kind.SESSION, "IDLE failed"):
+        with self._failing_as(Cause.SESSION, "IDLE failed"):
             self._client.idle_done()
 
     def _connect(self) -> None:
         entry = self.account.entry
         self._secret = read_secret(entry, self._timeout)
-        with self._failing_as(Kind.TLS, f"cannot use ca_file {entry.ca_file}"):
+        with self._failing_as(Cause.TLS, f"cannot use ca_file {entry.ca_file}"):
             trust = None if entry.tls == "none" else _trust(entry.ca_file)
         try:
-            with self._failing_as(Kind.CONNECT, "cannot connect", "check host, port and tls"):
+            with self._failing_as(Cause.CONNECT, "cannot connect", "check host, port and tls"):
                 self._client = PatchedImapClient(
                     entry.server.host,
                     entry.server.port,
@@ -172,10 +175,12 @@ class ImapSession:
             # Local times without a zone are ambiguous when the clocks go back.
             self._client.normalise_times = False
             if entry.tls == "starttls":
-                with self._failing_as(Kind.TLS, "cannot start TLS"):
+                with self._failing_as(Cause.TLS, "cannot start TLS"):
                     self._client.starttls(trust)
-            secret_key = "token_command" if entry.token_command else "password_file"
-            with self._failing_as(Kind.LOGIN, "login failed", f"check username and {secret_key}"):
+            fix = (
+                f"check username and {'token_command' if entry.token_command else 'password_file'}"
+            )
+            with self._failing_as(Cause.LOGIN, "login failed", fix):
                 self._log_in()
         except BaseException:
             self._disconnect()
@@ -190,7 +195,7 @@ class ImapSession:
         elif self.offers("AUTH=PLAIN"):
             self._client.plain_login(entry.username, self._secret, entry.is_master and login)
         elif not self._secret.isascii():
-            raise ImapError(Kind.LOGIN, "without AUTH=PLAIN the password must be ASCII")
+            raise ImapError(Cause.LOGIN, "without AUTH=PLAIN the password must be ASCII")
         else:
             name = f"{login}*{entry.username}" if entry.is_master else login
             # imaplib quotes only the password.
@@ -209,12 +214,12 @@ class ImapSession:
         return text.replace(self._secret, "***")
 
     @contextmanager
-    def _failing_as(self, kind: Kind, doing: str, fix: str = "") -> Iterator[None]:
+    def _failing_as(self, kind: Cause, doing: str, fix: str = "") -> Iterator[None]:
         try:
             yield
         except ssl.SSLCertVerificationError as error:
             raise ImapError(
-                Kind.TLS,
+                Cause.TLS,
                 f"the certificate is not trusted: {error.verify_message}",
                 "set host to a name in the certificate, and ca_file if the authority is your own",
             ) from None

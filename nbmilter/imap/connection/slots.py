@@ -20,6 +20,8 @@ _SMALLEST_SHARE = 100
 
 
 class ConnectionSlot(Struct, frozen=True):
+    """One of the four connections that passes may have to a server."""
+
     server: str
     number: int
 

@@ -1,6 +1,6 @@
 """One pass over one account: note what has changed, then teach what is due.
 
-What is to be taught is stored before the cursors move, and struck off after the ledger has it.
+What is to be taught is stored before the cursors move, and cleared after the ledger has it.
 A pass that is cut short therefore loses nothing, and a repeated vote changes nothing.
 """
 
@@ -14,16 +14,16 @@ from nbmilter.config.doors import DEFAULT_MAX_MESSAGE_BYTES
 from nbmilter.config.settings import Settings
 from nbmilter.config.values import DAY
 from nbmilter.imap.connection.session import ImapSession
-from nbmilter.imap.polling.review import Review
-from nbmilter.learning.mailbox.claims import AGREEMENTS, FIRST_SYNC, Claim, Tally, claims_on, teach
-from nbmilter.learning.mailbox.rules import SPAM_KEYWORDS, Opinion
+from nbmilter.imap.polling.account_scan import AccountScan
+from nbmilter.learning.mailbox.claims import Feedback, VoteCounts, claims_on, teach
+from nbmilter.learning.mailbox.rules import AGREEMENTS, FIRST_SYNC, SPAM_KEYWORDS, Opinion
 from nbmilter.learning.trainer import LESSONS_A_TRANSACTION, Batch, Trainer
 from nbmilter.learning.voting import Outcome
 from nbmilter.records import Label
-from nbmilter.store.imap_state import GONE, MailboxStore, Reason, Tracked
+from nbmilter.store.imap_state import GONE, KnownMessage, MailboxStore, VoteReason
 from nbmilter.store.sql.database import Database
 
-# Mail can be rescued for as long as it lies in Trash, which is rarely longer than this.
+# How long a message is remembered. Junk can be rescued from Trash, which rarely keeps it longer.
 _MEMORY = 30 * DAY
 _BYTES_A_FETCH = 4 << 20
 _RETRY_CAPPED_SECONDS = 3600
@@ -36,13 +36,17 @@ def no_progress(more: int, done: int) -> None:
     """For passes that nobody watches."""
 
 
-class Report(Struct):
+class PassResult(Struct):
+    """What one pass over an account fetched and taught."""
+
     first_sync: bool
     fetched: int = 0
-    tally: Tally = field(default_factory=Tally)
+    tally: VoteCounts = field(default_factory=VoteCounts)
 
 
 class AccountPass:
+    """Reads one account once, and teaches what is due."""
+
     def __init__(
         self,
         settings: Settings,
@@ -60,39 +64,39 @@ class AccountPass:
         self._session = session
         self._store = MailboxStore(database, account.id, account.user)
         self._trusts_reading = settings.imap.trusts_reading(account.user)
-        self._review = Review(
+        self._scan = AccountScan(
             session, self._store, most, trust_reading=self._trusts_reading, afresh=afresh
         )
-        self._report = Report(self._review.is_first)
+        self._result = PassResult(self._scan.is_first)
         self._agreements_capped = False
 
-    def preview(self) -> Report:
+    def preview(self) -> PassResult:
         """Count the messages that `run` would fetch, and store nothing."""
-        waiting = {it.fingerprint: it for it in self._store.waiting()} | self._review.noted
+        waiting = {it.fingerprint: it for it in self._store.waiting()} | self._scan.noted
         for message in self._due(list(waiting.values())):
-            self._report.tally.add(_opinion(message)[0], Outcome.LEARNED)
-        return self._report
+            self._result.tally.add(_opinion(message)[0], Outcome.LEARNED)
+        return self._result
 
-    def run(self, progress: Progress = no_progress, batch: Batch | None = None) -> Report:
-        has_changed = bool(self._review.noted)
-        self._review.save()
+    def run(self, progress: Progress = no_progress, batch: Batch | None = None) -> PassResult:
+        has_changed = bool(self._scan.noted)
+        self._scan.save()
         due = self._due(self._store.waiting())
         progress(len(due), 0)
-        # A batch keeps a model that has had only the spam of a first sync away from live mail.
+        # A first sync teaches spam first. The batch hides the model until it has the ham too.
         needs_batch = batch is None and any(it.reason in FIRST_SYNC for it in due)
         with self._trainer.batch(wait=False) if needs_batch else nullcontext(batch) as batch:
             opened = None
             for some in _fetchable(due):
                 if (folder := some[0].folder) != opened:
-                    cursor = self._review.cursors[folder]
-                    self._session.examine(self._review.folders[folder], cursor.uid_validity)
+                    cursor = self._scan.cursors[folder]
+                    self._session.examine(self._scan.folders[folder], cursor.uid_validity)
                     opened = folder
                 self._teach(some, batch)
                 self._store.save(some)
                 progress(0, len(some))
         if has_changed:
             self._prune()
-        return self._report
+        return self._result
 
     def _prune(self) -> None:
         now = time.time()
@@ -101,11 +105,11 @@ class AccountPass:
         marked_before = now - self._settings.ledger.keep_days * DAY
         self._store.prune(before, SPAM_KEYWORDS, marked_before)
 
-    def _due(self, waiting: list[Tracked]) -> list[Tracked]:
+    def _due(self, waiting: list[KnownMessage]) -> list[KnownMessage]:
         now = time.time()
         settled_before = now - self._settings.imap.settle_days * DAY
 
-        def is_due(message: Tracked) -> bool:
+        def is_due(message: KnownMessage) -> bool:
             if message.label:
                 return message.not_before <= now
             is_settled = message.settling and message.delivered_at <= settled_before
@@ -115,61 +119,61 @@ class AccountPass:
             message
             for message in waiting
             if message.uid != GONE
-            and message.folder in self._review.cursors
+            and message.folder in self._scan.cursors
             and message.size <= DEFAULT_MAX_MESSAGE_BYTES
             and is_due(message)
         ]
         # Corrections first, then folder by folder, newest first.
         return sorted(due, key=lambda it: (_is_agreement(it), not it.in_junk, it.folder, -it.uid))
 
-    def _teach(self, messages: Sequence[Tracked], batch: Batch | None) -> None:
-        if self._agreements_capped and all(_opinion(it)[1] is Reason.AGREED for it in messages):
+    def _teach(self, messages: Sequence[KnownMessage], batch: Batch | None) -> None:
+        if self._agreements_capped and all(_opinion(it)[1] is VoteReason.AGREED for it in messages):
             for message in messages:
-                self._report.tally.add(_opinion(message)[0], Outcome.CAPPED)
-                _strike_off(message)
+                self._result.tally.add(_opinion(message)[0], Outcome.CAPPED)
+                _mark_taught(message)
             return
         bodies = self._session.fetch([message.uid for message in messages], ["BODY.PEEK[]"])
         user = self._session.account.user
-        claims: list[tuple[Tracked, Claim]] = []
+        claims: list[tuple[KnownMessage, Feedback]] = []
         for message in messages:
             if body := bodies.pop(message.uid, {}).get(b"BODY[]"):
                 claims += [(message, it) for it in claims_on(body, user, *_opinion(message))]
-                self._report.fetched += 1
+                self._result.fetched += 1
             else:
                 message.uid = GONE  # If it was moved, it will be met again.
         teach(self._trainer, [claim for _, claim in claims], "poll", batch)
         for message, claim in claims:
-            self._report.tally.add(claim.label, claim.outcome)
+            self._result.tally.add(claim.label, claim.outcome)
             is_capped = claim.outcome is Outcome.CAPPED
-            self._agreements_capped |= is_capped and claim.reason is Reason.AGREED
-            if is_capped and claim.reverses and claim.reason is not Reason.AGREED:
+            self._agreements_capped |= is_capped and claim.reason is VoteReason.AGREED
+            if is_capped and claim.reverses and claim.reason is not VoteReason.AGREED:
                 # Dropping this would leave a vote standing that the user has taken back.
                 message.label, message.reason = claim.label, claim.reason
                 message.not_before = time.time() + _RETRY_CAPPED_SECONDS
             elif claim.outcome is None and not claim.is_digest:
                 message.label = message.reason = None
             else:
-                _strike_off(message)
+                _mark_taught(message)
 
 
-def _opinion(message: Tracked) -> Opinion:
+def _opinion(message: KnownMessage) -> Opinion:
     if message.label and message.reason:
         return message.label, message.reason
-    return Label.SPAM if message.in_junk else Label.HAM, Reason.AGREED
+    return Label.SPAM if message.in_junk else Label.HAM, VoteReason.AGREED
 
 
-def _is_agreement(message: Tracked) -> bool:
+def _is_agreement(message: KnownMessage) -> bool:
     return _opinion(message)[1] in AGREEMENTS
 
 
-def _strike_off(message: Tracked) -> None:
+def _mark_taught(message: KnownMessage) -> None:
     message.label = message.reason = None
     message.taught, message.settling = True, False
 
 
-def _fetchable(messages: Sequence[Tracked]) -> Iterator[list[Tracked]]:
+def _fetchable(messages: Sequence[KnownMessage]) -> Iterator[list[KnownMessage]]:
     """Cut a list into runs that lie in one folder and fit in memory."""
-    run: list[Tracked] = []
+    run: list[KnownMessage] = []
     size = 0
     for message in messages:
         is_full = len(run) == LESSONS_A_TRANSACTION or size + message.size > _BYTES_A_FETCH

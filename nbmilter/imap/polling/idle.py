@@ -14,7 +14,7 @@ from nbmilter.imap.folders import Folder
 from nbmilter.imap.retry import next_wait, report
 from nbmilter.learning.mailbox.rules import FolderRole
 
-# RFC 2177 allows 29 minutes, but firewalls forget a silent connection sooner.
+# RFC 2177, 3 allows 29 minutes, but firewalls forget a silent connection sooner.
 _RENEW_SECONDS = 300
 _CHECK_SECONDS = 1.0
 _NEWS = {b"EXISTS", b"EXPUNGE", b"FETCH"}
@@ -59,5 +59,5 @@ def _idle(
             if folder is _INBOX:
                 break
         elif not news and time.monotonic() - asked_at < _CHECK_SECONDS / 2:
-            break  # The library hides a hang-up. Ending the command brings it to light.
+            break  # The library hides a hang-up, but ending IDLE then raises an error.
     session.stop_idling()

@@ -10,7 +10,7 @@ from nbmilter.config.settings import Settings
 from nbmilter.imap.accounts import Account
 from nbmilter.imap.connection.session import ImapSession
 from nbmilter.imap.connection.slots import ConnectionSlot
-from nbmilter.imap.failures import Kind
+from nbmilter.imap.failures import Cause
 from nbmilter.imap.polling.account_pass import AccountPass
 from nbmilter.imap.retry import next_wait, report
 from nbmilter.learning.trainer import Trainer
@@ -19,7 +19,7 @@ from nbmilter.store.sql.database import Database
 
 log = logging.getLogger(__name__)
 
-_BUSY_LANE_SECONDS = 0.5
+_BUSY_SLOT_SECONDS = 0.5
 _LONGEST_PAUSE_SECONDS = 60
 
 
@@ -32,6 +32,8 @@ class _Turn:
 
 
 class Poller:
+    """Reads the accounts of one connection slot, each in its turn."""
+
     def __init__(
         self,
         settings: Settings,
@@ -78,12 +80,12 @@ class Poller:
                     turn.at = time.monotonic() + self._read_if_due(turn)
                     turn.last_wait = self._last_wait = 0
             if not is_free:
-                self._stop.wait(_BUSY_LANE_SECONDS)
+                self._stop.wait(_BUSY_SLOT_SECONDS)
         except Exception as error:
             kind = report(turn.account, error)
             turn.last_wait = next_wait(kind, turn.last_wait)
             turn.at = time.monotonic() + turn.last_wait
-            if kind in (Kind.CONNECT, Kind.STORE):
+            if kind in (Cause.CONNECT, Cause.STORE):
                 # The slot's other accounts would most likely fare no better.
                 self._last_wait = min(next_wait(kind, self._last_wait), _LONGEST_PAUSE_SECONDS)
                 self._stop.wait(self._last_wait)

@@ -11,9 +11,9 @@ import msgspec
 
 from nbmilter.config.imap import ImapSettings, check_user_name
 from nbmilter.imap.accounts import Account
-from nbmilter.imap.failures import ImapError, Kind
-from nbmilter.imap.folders import Listed, role_of
-from nbmilter.learning.mailbox.claims import Claim, claims_on
+from nbmilter.imap.failures import Cause, ImapError
+from nbmilter.imap.folders import ListedFolder, role_of
+from nbmilter.learning.mailbox.claims import Feedback, claims_on
 from nbmilter.learning.mailbox.rules import FolderRole, keyword_bits, opinion_of
 from nbmilter.mail.stamp import stamped_verdict
 from nbmilter.records import Verdict
@@ -31,7 +31,7 @@ class _ReportHeader(msgspec.Struct):
     length: int
 
 
-def claims_in(request: bytes, settings: ImapSettings) -> list[Claim]:
+def claims_in(request: bytes, settings: ImapSettings) -> list[Feedback]:
     heading, message = _parse(request)
     if settings.ignores(heading.user):
         return []
@@ -58,7 +58,7 @@ def _role_of(mailbox: str, user: str, settings: ImapSettings) -> FolderRole:
             by_hand = entry.folders
         elif theirs := entry.folders:
             is_shared = is_shared or mailbox in (*theirs.learn_spam, *theirs.learn_ham)
-    return role_of(mailbox, {mailbox: Listed((), delimiter, is_shared)}, by_hand)
+    return role_of(mailbox, {mailbox: ListedFolder((), delimiter, is_shared)}, by_hand)
 
 
 def _parse(request: bytes) -> tuple[_ReportHeader, bytes]:
@@ -68,8 +68,8 @@ def _parse(request: bytes) -> tuple[_ReportHeader, bytes]:
         heading = msgspec.convert(fields, _ReportHeader, strict=False)
         check_user_name(heading.user)
     except ValueError as error:
-        raise ImapError(Kind.PUSH, f"not a report from nbmilter-push: {error}") from None
+        raise ImapError(Cause.PUSH, f"not a report from nbmilter-push: {error}") from None
     if not message or len(message) != heading.length:
         problem = f"got {len(message):,} of {heading.length:,} bytes from {heading.user}"
-        raise ImapError(Kind.PUSH, problem)
+        raise ImapError(Cause.PUSH, problem)
     return heading, message

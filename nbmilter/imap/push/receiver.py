@@ -12,10 +12,10 @@ from contextlib import closing
 
 from nbmilter.config.doors import DEFAULT_MAX_MESSAGE_BYTES
 from nbmilter.config.imap import ImapSettings
-from nbmilter.imap.failures import ImapError, Kind
+from nbmilter.imap.failures import Cause, ImapError
 from nbmilter.imap.push.protocol import claims_in
 from nbmilter.imap.retry import next_wait, report
-from nbmilter.learning.mailbox.claims import Claim, Tally, teach
+from nbmilter.learning.mailbox.claims import Feedback, VoteCounts, teach
 from nbmilter.learning.trainer import LESSONS_A_TRANSACTION, Trainer
 
 log = logging.getLogger(__name__)
@@ -28,7 +28,7 @@ _MOST_WAITING = 5000
 
 
 class PushReceiver:
-    """Run `receive` and `teach_waiting` in a thread each."""
+    """Takes reports from the push socket. Run `receive` and `teach_waiting` in a thread each."""
 
     def __init__(
         self,
@@ -41,7 +41,7 @@ class PushReceiver:
         self._trainer = trainer
         self._listener = listener
         self._stop = stop
-        self._waiting: deque[Claim] = deque()
+        self._waiting: deque[Feedback] = deque()
         self._news = threading.Event()
         self._is_receiving = True
 
@@ -53,7 +53,7 @@ class PushReceiver:
             except TimeoutError:
                 continue
             except OSError as error:
-                report("push", ImapError(Kind.PUSH, f"cannot accept: {error.strerror}"))
+                report("push", ImapError(Cause.PUSH, f"cannot accept: {error.strerror}"))
                 self._stop.wait(_READ_SECONDS)
                 continue
             try:
@@ -76,7 +76,7 @@ class PushReceiver:
                 teach(self._trainer, claims, "push")
                 _log_lessons(claims)
             except Exception as error:
-                if (kind := report("push", error)) is Kind.STORE:
+                if (kind := report("push", error)) is Cause.STORE:
                     self._waiting.extendleft(reversed(claims))
                     if self._stop.is_set():
                         return
@@ -86,7 +86,7 @@ class PushReceiver:
         if not request:
             return  # `doctor` only checks that we listen.
         if len(self._waiting) >= _MOST_WAITING:
-            raise ImapError(Kind.PUSH, f"dropped: {_MOST_WAITING:,} reports are waiting already")
+            raise ImapError(Cause.PUSH, f"dropped: {_MOST_WAITING:,} reports are waiting already")
         self._waiting.extend(claims_in(request, self._settings))
         self._news.set()
 
@@ -103,14 +103,14 @@ def _read_request(connection: socket.socket) -> bytes:
                 return bytes(request)
             request += data
     except OSError as error:
-        raise ImapError(Kind.PUSH, f"cannot read a report: {error}") from None
-    raise ImapError(Kind.PUSH, f"dropped: over {DEFAULT_MAX_MESSAGE_BYTES:,} bytes")
+        raise ImapError(Cause.PUSH, f"cannot read a report: {error}") from None
+    raise ImapError(Cause.PUSH, f"dropped: over {DEFAULT_MAX_MESSAGE_BYTES:,} bytes")
 
 
-def _log_lessons(claims: list[Claim]) -> None:
-    tallies: dict[str, Tally] = {}
+def _log_lessons(claims: list[Feedback]) -> None:
+    tallies: dict[str, VoteCounts] = {}
     for claim in claims:
         if claim.outcome:
-            tallies.setdefault(claim.user, Tally()).add(claim.label, claim.outcome)
+            tallies.setdefault(claim.user, VoteCounts()).add(claim.label, claim.outcome)
     for user, tally in tallies.items():
         log.info("imap: %s by push: learned %s", user, tally)

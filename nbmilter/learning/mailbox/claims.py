@@ -1,4 +1,4 @@
-"""Turning opinions into one user's votes."""
+"""Turning a user's moves and keywords into votes in the ledger."""
 
 import time
 from collections import Counter
@@ -8,6 +8,7 @@ from typing import Literal
 from msgspec import Struct
 
 from nbmilter.learning.content import lesson_content_of
+from nbmilter.learning.mailbox.rules import AGREEMENTS, FIRST_SYNC
 from nbmilter.learning.trainer import Batch, Trainer
 from nbmilter.learning.voting import Outcome
 from nbmilter.mail.enclosed.forwards import attached_messages
@@ -15,24 +16,22 @@ from nbmilter.mail.stamp import DIGEST_HEADER
 from nbmilter.mail.wire import raw_values
 from nbmilter.metrics import IMAP_LESSONS
 from nbmilter.records import Label, Vote, VoteRank
-from nbmilter.store.imap_state import Reason
+from nbmilter.store.imap_state import VoteReason
 from nbmilter.store.ledger.edit import LessonContent
 
 LessonRoute = Literal["poll", "push"]
 
 SOURCE = "imap"
-FIRST_SYNC = (Reason.FOUND, Reason.FOUND_REPORTED)
-AGREEMENTS = (Reason.FOUND, Reason.AGREED)
-_REPORTS = (Reason.REPORTED, Reason.FOUND_REPORTED)
+_REPORTS = (VoteReason.REPORTED, VoteReason.FOUND_REPORTED)
 
 
-class Claim(Struct):
+class Feedback(Struct):
     """What a user's act says of one message. `teach` fills in the rest."""
 
     user: str
     content: LessonContent
     label: Label
-    reason: Reason
+    reason: VoteReason
     is_digest: bool = False
     reverses: bool = False  # The user's standing vote says the opposite.
     outcome: Outcome | None = None  # None if the act was no vote.
@@ -42,7 +41,9 @@ class Claim(Struct):
         return self.reason not in FIRST_SYNC
 
 
-class Tally(Struct):
+class VoteCounts(Struct):
+    """How many votes taught spam, taught ham or changed nothing."""
+
     spam: int = 0
     ham: int = 0
     known: int = 0
@@ -64,16 +65,18 @@ class Tally(Struct):
         return ", ".join(notes)
 
 
-def claims_on(message: bytes, user: str, label: Label, reason: Reason) -> list[Claim]:
+def claims_on(message: bytes, user: str, label: Label, reason: VoteReason) -> list[Feedback]:
     attached = attached_messages(message) if reason in _REPORTS else []
     return [
-        Claim(user, lesson_content_of(each), label, reason, bool(raw_values(each, DIGEST_HEADER)))
+        Feedback(
+            user, lesson_content_of(each), label, reason, bool(raw_values(each, DIGEST_HEADER))
+        )
         for each in attached or [message]
     ]
 
 
 def teach(
-    trainer: Trainer, claims: Sequence[Claim], route: LessonRoute, batch: Batch | None = None
+    trainer: Trainer, claims: Sequence[Feedback], route: LessonRoute, batch: Batch | None = None
 ) -> None:
     _find_reversals(trainer, [it for it in claims if it.is_capped])
     now = time.time()
@@ -90,7 +93,7 @@ def teach(
         IMAP_LESSONS.labels(label, route).inc(count)
 
 
-def _find_reversals(trainer: Trainer, claims: Sequence[Claim]) -> None:
+def _find_reversals(trainer: Trainer, claims: Sequence[Feedback]) -> None:
     identities = [claim.content.identity for claim in claims]
     said = {
         (lesson.identity, vote.user): vote.label
@@ -104,13 +107,13 @@ def _find_reversals(trainer: Trainer, claims: Sequence[Claim]) -> None:
         said[key] = claim.label
 
 
-def _rank(claim: Claim) -> VoteRank | None:
-    # A digest lists spam's subjects. The header can be forged, so it cannot stop a spam report.
+def _rank(claim: Feedback) -> VoteRank | None:
+    # A digest quotes spam, so it is never ham. Spam can forge its header, so it may be spam.
     if claim.is_digest and claim.label is Label.HAM and not claim.reverses:
         return None
     if claim.reason in AGREEMENTS:
         return VoteRank.AGREEMENT
-    if claim.reason is not Reason.CONFIRMED or claim.reverses:
+    if claim.reason is not VoteReason.CONFIRMED or claim.reverses:
         return VoteRank.CORRECTION
     # Mail programs file flagged mail, and mark the rest as not junk, with nobody looking.
     return VoteRank.AGREEMENT if claim.label is Label.HAM else None

@@ -13,16 +13,16 @@ from nbmilter.learning.mailbox.rules import (
     KEYWORDS,
     SPAM_KEYWORDS,
     FolderRole,
-    Sighting,
+    FoundMessage,
     keyword_bits,
 )
 from nbmilter.mail.stamp import stamped_verdict
 from nbmilter.mail.wire import header_length
 from nbmilter.records import Verdict
-from nbmilter.store.imap_state import GONE, Cursor, MailboxStore, Tracked, digest
+from nbmilter.store.imap_state import GONE, Cursor, KnownMessage, MailboxStore, digest
 from nbmilter.store.sql.database import batches
 
-# An import or a renamed folder brings more, and the daily cap would let next to none of it count.
+# Only an import or a renamed folder changes more, and the daily cap would drop nearly all of it.
 _MOST_CHANGES = 10_000
 # UIDs follow dates only roughly, so the newest few are chosen from at least this many.
 _FEWEST_SURVEYED = 1000
@@ -31,13 +31,17 @@ _HEADERS_A_FETCH = 250
 _DESCRIPTION = ("FLAGS", "INTERNALDATE", "RFC822.SIZE", "BODY.PEEK[HEADER]<0.65536>")
 
 
-class Changes(Struct):
-    sightings: list[Sighting] = []
-    departed: list[Tracked] = []
+class FolderChanges(Struct):
+    """What has entered a folder, changed in it or left it."""
+
+    all_found: list[FoundMessage] = []
+    departed: list[KnownMessage] = []
     passed_through: int = 0  # Messages that entered Junk and left it again between two passes.
 
 
-class Scan:
+class FolderScan:
+    """Opens one folder and compares it with what is remembered of it."""
+
     def __init__(
         self, session: ImapSession, store: MailboxStore, folder: Folder, now: Cursor
     ) -> None:
@@ -48,7 +52,7 @@ class Scan:
         self._now = now
         session.examine(folder, now.uid_validity)
 
-    def stock(self, most: int) -> Iterator[Sighting]:
+    def existing_mail(self, most: int) -> Iterator[FoundMessage]:
         """Describe what a first sync chooses from, and all of Junk, to notice what leaves it."""
         if self._folder.role is FolderRole.JUNK:
             return self._describe(self._search("ALL"), is_new=True)
@@ -60,16 +64,16 @@ class Scan:
         }
         return self._describe(sorted(uids), is_new=True)
 
-    def changes_since(self, then: Cursor | None) -> Changes:
+    def changes_since(self, then: Cursor | None) -> FolderChanges:
         first_new = then.next_uid if then else 1
         arrivals = []
         if first_new < self._now.next_uid:
             arrivals = self._search(f"UID {first_new}:{self._now.next_uid - 1}")
-        changes = Changes()
+        changes = FolderChanges()
         if then:
             touched = [uid for uid in self._touched_since(then) if uid < first_new]
             self._note_flags(touched[-_MOST_CHANGES:], changes)
-        changes.sightings += self._describe(arrivals[-_MOST_CHANGES:], is_new=True)
+        changes.all_found += self._describe(arrivals[-_MOST_CHANGES:], is_new=True)
         if self._folder.role is FolderRole.JUNK:
             changes.passed_through = self._now.next_uid - first_new - len(arrivals)
         if then and self._folder.role in (FolderRole.JUNK, FolderRole.LEARN_SPAM):
@@ -94,7 +98,7 @@ class Scan:
         read_since = unread.intersection(self._search("OR SEEN ANSWERED")) if unread else set()
         return sorted(read_since.union(self._search(_any_keyword(-1))))
 
-    def _note_flags(self, uids: Sequence[int], changes: Changes) -> None:
+    def _note_flags(self, uids: Sequence[int], changes: FolderChanges) -> None:
         known = self._store.by_uid(self._folder_id, uids)
         for some in batches(list(known)):
             for uid, items in self._session.fetch(some, ["FLAGS"]).items():
@@ -105,10 +109,10 @@ class Scan:
                 message = replace(before, is_read=_is_read(flags), keywords=keyword_bits(flags))
                 if message != before:
                     message.noted_at = time.time()
-                    changes.sightings.append(Sighting(message, self._folder.role, is_new=False))
-        changes.sightings += self._describe([uid for uid in uids if uid not in known], is_new=False)
+                    changes.all_found.append(FoundMessage(message, self._folder.role, is_new=False))
+        changes.all_found += self._describe([uid for uid in uids if uid not in known], is_new=False)
 
-    def _describe(self, uids: Sequence[int], *, is_new: bool) -> Iterator[Sighting]:
+    def _describe(self, uids: Sequence[int], *, is_new: bool) -> Iterator[FoundMessage]:
         role, now = self._folder.role, time.time()
         for some in batches(uids, _HEADERS_A_FETCH):
             for uid, items in self._session.fetch(some, _DESCRIPTION).items():
@@ -116,7 +120,7 @@ class Scan:
                 if not head or "\\deleted" in flags:
                     continue
                 size, date = items.get(b"RFC822.SIZE", 0), items.get(b"INTERNALDATE")
-                message = Tracked(
+                message = KnownMessage(
                     # Unlike the identity, this tells a moved message from one that was sent again.
                     fingerprint=digest(b"%d %b" % (size, head[: header_length(head)])),
                     folder=self._folder_id,
@@ -129,7 +133,7 @@ class Scan:
                     keywords=keyword_bits(flags),
                     noted_at=now,
                 )
-                yield Sighting(message, role, is_new)
+                yield FoundMessage(message, role, is_new)
 
 
 def _any_keyword(bits: int) -> str:
@@ -147,5 +151,5 @@ def _is_read(flags: set[str]) -> bool:
     return "\\seen" in flags or "\\answered" in flags
 
 
-def _departed(message: Tracked) -> Tracked:
+def _departed(message: KnownMessage) -> KnownMessage:
     return replace(message, uid=GONE, noted_at=time.time())

@@ -6,7 +6,7 @@ import socket
 
 import pytest
 
-from nbmilter.imap.accounts import Roster
+from nbmilter.imap.accounts import AccountList
 from nbmilter.imap.connection import session
 from nbmilter.imap.connection.session import ImapSession
 from nbmilter.store.imap_state import drop_accounts_unread_since, erase_user, read_times
@@ -131,12 +131,12 @@ def test_a_list_of_users_survives_its_commands_failure(learner, dovecot, tmp_pat
     listed = tmp_path / "users"
     listed.write_text("\ufeff# staff\r\nann\r\n\r\nben:{PLAIN}hunter2::\r\nann\r\n")
     learner.configure(dovecot.account("master", users_command=["cat", str(listed)]))
-    roster = Roster(learner.settings.imap)
-    accounts, failures = roster.read()
+    account_list = AccountList(learner.settings.imap)
+    accounts, failures = account_list.read()
     assert ([account.user for account in accounts], failures) == (["ann", "ben"], [])
 
     listed.write_text("ann\nben hunter2\n")
-    still, [failure] = roster.read()
+    still, [failure] = account_list.read()
 
     assert still == accounts
     assert str(failure) == "users_command cat, line 2: expected one user name"
