@@ -1,25 +1,16 @@
 """Finding the folders, and what happens when they are recreated, renamed or shared."""
 
-from email.message import EmailMessage
-
 import pytest
 
 from nbmilter.config.imap import FolderSettings
 from nbmilter.imap.folders import ListedFolder, role_of
-from nbmilter.mail.enclosed.forwards import MAX_PARTS, attached_messages
 from nbmilter.records import VoteRank
 from nbmilter.store.ledger.queries import VoteFilter
-from tests.samples import ham, message, spam
+from tests.imap.forwards import enclosing
+from tests.samples import ham, spam
 from tests.servers.dovecot import stamped
 
 SEEN = "\\Seen"
-
-
-def enclosing(*attachments, kind=b"mixed"):
-    parts = [b"\r\nPlease look at these."]
-    parts += [b"Content-Type: message/rfc822\r\n\r\n" + it for it in attachments]
-    body = b"".join(b"--cut\r\n%b\r\n" % part for part in parts) + b"--cut--\r\n"
-    return message(body, headers=b"Content-Type: multipart/%b; boundary=cut\r\n" % kind)
 
 
 @pytest.mark.parametrize(
@@ -97,6 +88,8 @@ def test_odd_folder_names_and_odd_mail_stop_nothing(synced, dovecot, alice):
 
     for place, name in zip(places, names, strict=True):
         alice.imap.create_folder(name)
+        for number in (8, 9):
+            alice.receive(name, stamped(ham(number), "ham"))
         alice.move(place, name)
     synced.sync()
 
@@ -177,37 +170,3 @@ def test_moving_a_report_back_to_inbox_takes_it_back_and_filing_it_does_not(sync
     synced.sync()
 
     assert [synced.label(it) for it in (ham(0), ham(1), spam(0))] == ["ham", "ham", "spam"]
-
-
-@pytest.mark.parametrize("kind", [b'signed; protocol="a/b"', b"alternative", b"mixed"])
-def test_a_forward_is_found_inside_a_signature_or_beside_a_footer(kind):
-    body = b"--cu\r\n%b\r\n--cu\r\n\r\nFooter\r\n--cu--\r\n" % enclosing(spam(0), spam(1))
-    wrapped = message(body, headers=b"Content-Type: multipart/%b;\r\n boundary=cu\r\n" % kind)
-
-    assert attached_messages(wrapped) == [spam(0), spam(1)]
-
-
-@pytest.mark.parametrize(
-    "odd",
-    [
-        b"Content-Type: message/rfc822\r\n\r\n" * 1000 + b"deep",
-        b"Content-Type: multipart/mixed; boundary=q\r\n\r\n--q\r\n indented\r\n--q--",
-    ],
-    ids=["deep", "broken"],
-)
-def test_what_is_attached_is_not_looked_into(odd):
-    assert attached_messages(enclosing(odd)) == [odd]
-
-
-def test_a_forward_is_read_up_to_its_limit():
-    assert len(attached_messages(enclosing(*[b"To: a"] * 2 * MAX_PARTS))) == MAX_PARTS - 1
-
-
-def test_a_bounce_is_no_forward_but_an_eml_file_is():
-    forward = EmailMessage()
-    forward.set_content("See the file.")
-    forward.add_attachment(spam(0), "application", "octet-stream", filename="Offer.EML")
-
-    assert attached_messages(forward.as_bytes()) == [spam(0)]
-    assert attached_messages(enclosing(ham(0), kind=b"report")) == []
-    assert attached_messages(b"\xff\0 no mail at all") == []

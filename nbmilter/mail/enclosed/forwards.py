@@ -1,56 +1,63 @@
-"""Taking the mail out of a message that forwards it as an attachment.
+"""Recognising a forward, and taking out the mail that is attached to it.
 
-The MIME parser is of no use here. It would read, and copy, all that lies inside an attached
-message, without limit, and fail the forward over any fault in the spam that it carries.
+An attached message is returned whole and unread, so a fault in it cannot fail the forward.
 """
 
-import binascii
 import re
-from collections import deque
+from collections.abc import Iterator
 
-from nbmilter.mail.reading.encodings import decode_base64, decode_words
-from nbmilter.mail.wire import header_length, raw_values
-
-MAX_PARTS = 1000
-MAX_DEPTH = 5
-_LONGEST_VALUE = 1000
+from nbmilter.mail.extract import extract_message
+from nbmilter.mail.reading.parts import Part, read_parts
 
 # A bounce or a digest also encloses mail, but is itself what the user means.
-_CONTAINER = re.compile(
-    r'(?is)multipart/(?!report|digest).*?;\s*boundary\s*=\s*(?:"([^"]+)"|([^\s;]+))'
+_NOT_FORWARDS = ("multipart/report", "multipart/digest")
+_SUBJECT_PREFIX = re.compile(
+    r"(?i)\W{0,3}(?:fwd?|wg|tr|rv|enc|i|vs|vb|vl|pd|doorst|ilt"
+    r"|пересл|转发|轉寄|転送|전달) ?[:\uff1a]"
 )
-_MESSAGE = re.compile(r'(?i)^message/(?:rfc822|global)(?![\w-])|name\S*\s*=[^;]*\.eml"?\s*(?:;|$)')
+# Mail programs translate the labels of a quoted header, but not its shape.
+_LABELLED = r"[> *]{0,9}\w[\w -]{0,20}[:\uff1a]"
+_QUOTED_HEADER = re.compile(
+    rf"(?m)^{_LABELLED}[^\n@]{{0,200}}@.{{0,200}}(?:\n{_LABELLED}.{{0,500}}){{2}}"
+)
 
 
 def attached_messages(message: bytes) -> list[bytes]:
-    attached = []
-    waiting, room = deque([(message, 0)]), MAX_PARTS
-    while waiting:
-        part, depth = waiting.popleft()
-        kind = _value(part, "Content-Type")
-        if container := _CONTAINER.match(kind):
-            if room > 0 and depth < MAX_DEPTH:
-                inner = _parts_of(part, container[1] or container[2], room)
-                waiting += [(it, depth + 1) for it in inner]
-                room -= len(inner)
-        elif _MESSAGE.search(decode_words(f"{kind};{_value(part, 'Content-Disposition')}")):
-            attached.append(_content_of(part))
-    return [content for content in attached if content]
+    parts = (part for part in _leaves(read_parts(message)) if part.is_message)
+    return [content for part in parts if (content := part.decoded())]
 
 
-def _value(part: bytes, name: str) -> str:
-    return "".join(raw_values(part, name)[:1])[:_LONGEST_VALUE].strip()
+def attached_outlook_files(message: bytes) -> list[bytes]:
+    return [
+        part.decoded()
+        for part in _leaves(read_parts(message))
+        if not part.is_message
+        and (
+            part.content_type == "application/vnd.ms-outlook"
+            or part.filename.lower().endswith(".msg")
+        )
+    ]
 
 
-def _parts_of(container: bytes, boundary: str, most: int) -> list[bytes]:
-    delimiter = rb"\n--%b(?:--)?[ \t]*+(?:\r?\n|\Z)" % re.escape(boundary.encode())
-    pieces = re.split(delimiter, container, maxsplit=most + 1)
-    return [piece.removesuffix(b"\r") for piece in pieces[1 : most + 1]]
+def is_bounce_or_digest(message: bytes) -> bool:
+    return read_parts(message).content_type in _NOT_FORWARDS
 
 
-def _content_of(part: bytes) -> bytes:
-    content = part[header_length(part) :].partition(b"\n")[2]
-    encoding = _value(part, "Content-Transfer-Encoding").lower()
-    if encoding == "base64":
-        return decode_base64(content)
-    return binascii.a2b_qp(content) if encoding == "quoted-printable" else content
+def looks_forwarded(message: bytes) -> bool:
+    """Tell whether a message encloses or quotes another. Spam may do so too."""
+    root = read_parts(message)
+    return bool(
+        _SUBJECT_PREFIX.match(root.header("Subject"))
+        or root.header("X-Forwarded-Message-Id")
+        or attached_messages(message)
+        or attached_outlook_files(message)
+        or _QUOTED_HEADER.search(extract_message(message).text)
+    )
+
+
+def _leaves(part: Part) -> Iterator[Part]:
+    if not part.children:
+        yield part
+    elif part.content_type not in _NOT_FORWARDS:
+        for child in part.children:
+            yield from _leaves(child)
