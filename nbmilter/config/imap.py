@@ -1,6 +1,5 @@
 """Settings for learning from IMAP folders."""
 
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -10,6 +9,19 @@ from nbmilter.config.values import Address, Seconds, Section, about
 
 Names = tuple[Annotated[str, Meta(min_length=1)], ...]
 Command = Annotated[tuple[str, ...], Meta(min_length=1)]
+
+REPORT_BOXES = (
+    *("abuse", "spam", "junk", "phish", "phishing", "ham", "notspam", "not-spam", "nospam"),
+    *("report-spam", "reportspam", "spam-report*", "spamreport*", "learn-spam", "learn-ham"),
+)
+# RFC 2142, 4 and 5, and mailboxes that filters and feedback loops deliver to.
+_ROLE_USERS = (
+    *REPORT_BOXES,
+    *("noc", "security", "postmaster", "hostmaster", "usenet", "news", "webmaster", "www"),
+    *("uucp", "ftp", "mailer-daemon", "spamtrap", "quarantine", "virusalert", "fbl"),
+)
+# RFC 2142, 3. Staff open all that arrives there, but their corrections are as good as anyone's.
+_BUSINESS_USERS = ("info", "marketing", "sales", "support")
 
 
 def check_user_name(name: str) -> str:
@@ -25,7 +37,7 @@ class FolderSettings(Section, frozen=True):
     archive: Annotated[Names, about("More folders whose read mail is good, as in Inbox.")] = ()
     ignore: Annotated[Names, about("More folders that teach nothing, as Trash does.")] = ()
     learn_spam: Annotated[
-        Names, about("Mail put here, or the mail attached to it, is learned as spam.")
+        Names, about("Mail put here, or the mail that it forwards, is learned as spam.")
     ] = ()
     learn_ham: Annotated[Names, about("The same for good mail.")] = ()
 
@@ -123,7 +135,10 @@ class ImapSettings(Section, frozen=True):
     ] = 60
     corrections_only: Annotated[
         Names, about("Users whose read mail proves nothing, as with POP3. * matches anything.")
-    ] = ()
+    ] = _BUSINESS_USERS
+    role_users: Annotated[
+        Names, about("Mailboxes that receive reports of spam. Only their learn folders teach ham.")
+    ] = _ROLE_USERS
     ignore_users: Annotated[Names, about("Users who teach nothing at all, in the same form.")] = ()
     folders: Annotated[
         FolderSettings, about("Folders that special-use flags and common names do not find.")
@@ -136,13 +151,3 @@ class ImapSettings(Section, frozen=True):
     @property
     def is_used(self) -> bool:
         return bool(self.accounts or self.push_listen)
-
-    def ignores(self, user: str) -> bool:
-        return _matches(user, self.ignore_users)
-
-    def trusts_reading(self, user: str) -> bool:
-        return not _matches(user, self.corrections_only)
-
-
-def _matches(user: str, patterns: Names) -> bool:
-    return any(fnmatchcase(user.lower(), pattern.lower()) for pattern in patterns)

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from nbmilter.config.imap import AccountSettings, ImapSettings, check_user_name
 from nbmilter.imap.failures import Cause, ImapError
+from nbmilter.people.names import is_listed
 from nbmilter.store.imap_state import digest
 
 
@@ -24,6 +25,9 @@ class Account(Struct, frozen=True):
     @property
     def id(self) -> int:
         return digest(str(self).encode())
+
+    def is_among(self, patterns: Sequence[str]) -> bool:
+        return is_listed(self.user, patterns) or is_listed(self.login, patterns)
 
     def __str__(self) -> str:
         return f"{self.login} on {self.entry.server}"
@@ -48,7 +52,8 @@ class AccountList:
             for login in self._logins.get(entry, ()):
                 account = Account(entry, login)
                 accounts.setdefault(account.id, account)
-        return [it for it in accounts.values() if not self._settings.ignores(it.user)], failures
+        ignored = self._settings.ignore_users
+        return [it for it in accounts.values() if not it.is_among(ignored)], failures
 
 
 def read_secret(entry: AccountSettings, timeout: float) -> str:

@@ -1,4 +1,4 @@
-"""What `doctor` says about IMAP: it logs in, and shows the folders that a pass would use."""
+"""What `doctor` says about IMAP: it sends the commands of a pass, and shows the folders it uses."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -9,8 +9,9 @@ from nbmilter.config.imap import AccountSettings, ImapSettings
 from nbmilter.config.settings import Settings
 from nbmilter.imap.accounts import Account, AccountList
 from nbmilter.imap.connection.session import ImapSession
-from nbmilter.imap.failures import ImapError
+from nbmilter.imap.failures import Cause, ImapError
 from nbmilter.imap.folders import Folder
+from nbmilter.imap.polling.folder_reader import FolderReader
 from nbmilter.imap.sync import for_each_account
 from nbmilter.learning.mailbox.rules import FolderRole
 from nbmilter.records import Finding
@@ -18,6 +19,7 @@ from nbmilter.text import printable
 
 _TOPIC = "imap"
 _USERS_TRIED_A_LIST = 5
+_OWN_FOLDERS_TRIED = 3
 _NAMES_SHOWN = 3
 _HEADINGS = {
     FolderRole.JUNK: "spam from",
@@ -70,11 +72,17 @@ def _examine(settings: ImapSettings, account: Account) -> list[Finding]:
         folders = session.folders(listing)
         if account.entry.idle and not session.offers("IDLE"):
             problems.append(("the server does not offer IDLE", "set idle: false"))
-        problems += [
-            (f"{folder.name} cannot be read", "grant the rights to look it up and read it")
-            for folder in folders
-            if folder.role is not FolderRole.OWN and not session.status(folder)
-        ]
+        own = [folder for folder in folders if folder.role is FolderRole.OWN]
+        tried = [folder for folder in folders if folder not in own] + own[:_OWN_FOLDERS_TRIED]
+        cursors = {folder: session.status(folder) for folder in tried}
+        for folder, now in cursors.items():
+            if now:
+                FolderReader(session, folder, now).try_every_command()
+            elif folder not in own:
+                fix = "grant the rights to look it up and read it"
+                problems.append((f"{folder.name} cannot be read", fix))
+        if not any(cursors.values()):
+            raise ImapError(Cause.SESSION, "no folder can be read", "check the login's rights")
     if not any(folder.role is FolderRole.JUNK for folder in folders):
         problems.append(("no Junk folder", "create one, or name it in imap.folders.junk"))
     # Names for the whole site need not exist for every user.
@@ -84,7 +92,9 @@ def _examine(settings: ImapSettings, account: Account) -> list[Finding]:
             for name in account.entry.folders.all_names()
             if name not in listing and name.upper() != "INBOX"
         ]
-    note = "" if settings.trusts_reading(account.user) else " (corrections only)"
+    note = " (corrections only)" if account.is_among(settings.corrections_only) else ""
+    if account.is_among(settings.role_users):
+        note = " (role mailbox: only learn folders teach ham)"
     return [
         Finding("ok", _TOPIC, printable(f"{account}{note}: {_summary(folders)}")),
         *(Finding("warn", _TOPIC, printable(f"{account}: {text}"), fix) for text, fix in problems),

@@ -16,6 +16,7 @@ class Cause(StrEnum):
     SECRET = "secret"
     LOGIN = "login"
     SESSION = "session"
+    BUSY = "busy"
     USERS = "users"
     STORE = "store"
     PUSH = "push"
@@ -30,3 +31,7 @@ class ImapError(NbmilterError):
         self.text = printable(text[:_LONGEST_TEXT])
         self.fix = fix
         super().__init__(f"{self.text}; {fix}" if fix else self.text)
+
+
+class SearchRefusedError(ImapError):
+    """The server is well, but will not run a search of this kind."""

@@ -17,9 +17,10 @@ from nbmilter.imap.polling.idle import watch
 from nbmilter.imap.polling.poller import Poller
 from nbmilter.imap.push.receiver import PushReceiver
 from nbmilter.imap.retry import report
-from nbmilter.learning.mailbox.claims import LessonRoute
+from nbmilter.learning.mailbox.claims import LessonRoute, SkipCause
 from nbmilter.learning.trainer import Trainer
-from nbmilter.metrics import IMAP_ERRORS, IMAP_LAG, IMAP_LESSONS
+from nbmilter.metrics import IMAP_ERRORS, IMAP_LAG, IMAP_LESSONS, IMAP_SKIPPED
+from nbmilter.people.names import folded
 from nbmilter.records import Label
 from nbmilter.store.imap_state import drop_accounts_unread_since, read_times
 from nbmilter.store.sql.database import Database
@@ -38,12 +39,13 @@ def serve(
     """Block until `stop`. A pass that is under way is not waited for: the next one resumes it."""
     _show_counters()
     trainer, teacher = Trainer(settings, database), None
+    threads = _AccountThreads(settings, database, trainer, stop)
     if push_socket:
-        receiver = PushReceiver(settings.imap, trainer, push_socket, stop)
+        receiver = PushReceiver(settings, trainer, push_socket, stop, threads.wake)
         _start(database, receiver.receive)
         teacher = _start(database, receiver.teach_waiting)
     if settings.imap.accounts:
-        _start(database, _AccountThreads(settings, database, trainer, stop).run)
+        _start(database, threads.run)
     stop.wait()
     if teacher:
         teacher.join(_LAST_LESSONS_SECONDS)
@@ -53,6 +55,8 @@ def _show_counters() -> None:
     """Prometheus cannot see a counter's first increase unless it has seen the zero."""
     for kind in Cause:
         IMAP_ERRORS.labels(kind)
+    for cause in get_args(SkipCause):
+        IMAP_SKIPPED.labels(cause)
     for label in Label:
         for route in get_args(LessonRoute):
             IMAP_LESSONS.labels(label, route)
@@ -84,6 +88,12 @@ class _AccountThreads:
         self._pollers: dict[ConnectionSlot, Poller] = {}
         self._watches: dict[Account, threading.Event] = {}
         self._listed_since: dict[int, float] = {}
+        self._accounts_of: dict[str, list[Account]] = {}
+
+    def wake(self, user: str) -> None:
+        """Read this user's accounts next."""
+        for account in self._accounts_of.get(folded(user), ()):
+            self._pollers[slot_of(account)].wake(account)
 
     def run(self) -> None:
         interval = self._settings.imap.poll_seconds
@@ -119,6 +129,10 @@ class _AccountThreads:
         share = first_sync_share(self._settings.imap, accounts)
         for slot, poller in self._pollers.items():
             poller.assign(slots.get(slot, ()), share)
+        accounts_of: dict[str, list[Account]] = {}
+        for account in accounts:
+            accounts_of.setdefault(folded(account.user), []).append(account)
+        self._accounts_of = accounts_of
         idlers = {account for account in accounts if account.entry.idle}
         for account in self._watches.keys() - idlers:
             self._watches.pop(account).set()

@@ -1,5 +1,10 @@
 """The spellings of one person's name: a login, or an address whose local part is that login."""
 
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+
+from nbmilter.mail.addresses import mailbox_of, split_address
+
 
 def folded(name: str) -> str:
     """Return the form in which two spellings of a login or an address are equal."""
@@ -9,3 +14,13 @@ def folded(name: str) -> str:
 def is_login_of(login: str, address: str) -> bool:
     """A digest knows a person by address, and IMAP may know them by its local part alone."""
     return login != address and login == address.partition("@")[0]
+
+
+def is_listed(name: str, patterns: Iterable[str]) -> bool:
+    """Match a login or an address against settings such as `abuse` and `*@pop.example.org`."""
+    name, mailbox = folded(name), mailbox_of(name)
+    spellings = name, mailbox, split_address(mailbox)[0]
+    return any(
+        is_login_of(name, pattern) or any(fnmatchcase(it, pattern) for it in spellings)
+        for pattern in map(folded, patterns)
+    )

@@ -31,7 +31,7 @@ class AccountState(Struct):
     unfiled_at: float = 0  # When mail that we flagged was last delivered outside Junk.
 
 
-class Cursor(Struct, frozen=True):
+class FolderCursor(Struct, frozen=True):
     """A folder as it was last read. Without CONDSTORE, `modseq` is 0."""
 
     is_junk: bool
@@ -50,7 +50,7 @@ class KnownMessage(Struct, array_like=True, gc=False):
     size: int
     delivered_at: float
     flagged: bool
-    in_junk: bool
+    in_junk: bool  # Or it went from there to a folder that does not make it good mail.
     is_read: bool
     keywords: int
     noted_at: float
@@ -59,6 +59,9 @@ class KnownMessage(Struct, array_like=True, gc=False):
     label: Label | None = None  # With `reason`, a vote that is yet to be cast.
     reason: VoteReason | None = None
     not_before: float = 0
+    # If it was copied into Junk, where the original still lies.
+    original_folder: int = 0
+    original_uid: int = GONE
 
 
 def digest(data: bytes) -> int:
@@ -96,13 +99,13 @@ class MailboxStore:
         rows = self._database.rows(query, (self._account,))
         return AccountState(*rows[0]) if rows else None
 
-    def cursors(self) -> dict[int, Cursor]:
-        query = f"SELECT folder, {columns_of(Cursor)} FROM imap_folders WHERE account = ?"
+    def cursors(self) -> dict[int, FolderCursor]:
+        query = f"SELECT folder, {columns_of(FolderCursor)} FROM imap_folders WHERE account = ?"
         rows = self._database.rows(query, (self._account,))
-        return {folder: Cursor(bool(is_junk), *rest) for folder, is_junk, *rest in rows}
+        return {folder: FolderCursor(bool(is_junk), *rest) for folder, is_junk, *rest in rows}
 
     def save_progress(
-        self, state: AccountState, moved: dict[int, Cursor], dropped: Collection[int]
+        self, state: AccountState, moved: dict[int, FolderCursor], dropped: Collection[int]
     ) -> None:
         with self._database.transaction():
             self._database.execute_many(
@@ -117,9 +120,9 @@ class MailboxStore:
             )
             self._database.insert(
                 "imap_folders",
-                f"account, folder, {columns_of(Cursor)}",
+                f"account, folder, {columns_of(FolderCursor)}",
                 [(self._account, folder, *astuple(cursor)) for folder, cursor in moved.items()],
-                _replacing("account, folder", *Cursor.__struct_fields__),
+                _replacing("account, folder", *FolderCursor.__struct_fields__),
             )
 
     def by_fingerprint(self, fingerprints: Sequence[int]) -> dict[int, KnownMessage]:
@@ -132,10 +135,15 @@ class MailboxStore:
         found = _tracked(self._database.rows_in(query, uids, self._account, folder))
         return {message.uid: message for message in found}
 
-    def uids(self, folder: int, *, unread_only: bool = False) -> set[int]:
+    def uids(self, folder: int, *, unread_only: bool = False, junk_only: bool = False) -> set[int]:
         query = f"SELECT uid FROM imap_messages WHERE account = ? AND folder = ? AND uid > {GONE}"
         query += " AND NOT is_read" if unread_only else ""
+        query += " AND in_junk" if junk_only else ""
         return set(self._database.column(query, (self._account, folder)))
+
+    def copied_to_junk(self) -> list[KnownMessage]:
+        query = f"{_MESSAGES} AND original_uid > {GONE}"
+        return _tracked(self._database.rows(query, (self._account,)))
 
     def waiting(self) -> list[KnownMessage]:
         """List the messages that have something to teach, now or later."""

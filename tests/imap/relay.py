@@ -1,5 +1,6 @@
 """A loopback relay to the test's Dovecot, which shows and disturbs the conversation."""
 
+import re
 import select
 import socket
 import threading
@@ -17,6 +18,8 @@ class Relay:
         self.cut_at = None
         """A connection is cut when the server is about to send these bytes."""
         self.rewrite = lambda reply: reply
+        self.refuse = None
+        """A pattern, and the reply that commands which match it get in the server's place."""
         self._clients = set()
         threading.Thread(target=self._accept, daemon=True).start()
 
@@ -48,7 +51,10 @@ class Relay:
                     self.commands += data
                     if data.endswith(b"LOGOUT\r\n"):
                         self._clients.discard(client)
-                    server.sendall(data)
+                    if self.refuse and re.search(self.refuse[0], data):
+                        client.sendall(b"%b %b\r\n" % (data.split()[0], self.refuse[1]))
+                    else:
+                        server.sendall(data)
                 elif self.cut_at and self.cut_at in data:
                     client.sendall(data.partition(self.cut_at)[0])
                     break

@@ -14,7 +14,7 @@ from nbmilter.imap import retry
 from nbmilter.imap.accounts import AccountList
 from nbmilter.imap.connection.slots import slot_of
 from nbmilter.imap.failures import Cause
-from nbmilter.imap.push.protocol import claims_in
+from nbmilter.imap.push.protocol import read_report
 from nbmilter.store.imap_state import read_times
 from tests.samples import ham, spam
 from tests.servers.dovecot import stamped
@@ -127,10 +127,11 @@ def test_pushed_moves_and_keywords_follow_the_same_rules(pushed):
     push("marked", mailbox="INBOX", keywords="$Junk", message=spam(3))
     push("junked", message=flagged[0])
     push("marked", mailbox="INBOX", keywords="Junk", message=flagged[1])
-    push("rescued", mailbox="Lists/Python", message=flagged[2])
+    push("rescued", mailbox="Archive/2024", message=flagged[2])
     push("marked", keywords="NonJunk", message=flagged[3])
     push("rescued", mailbox="INBOX", message=flagged[4])
     push("junked", message=flagged[4])
+    push("rescued", user="abuse@example.org", mailbox="INBOX", message=flagged[1])
     push("junked", message=spam(9))
 
     wait_for(lambda: learner.label(spam(9)))
@@ -145,17 +146,45 @@ def test_pushed_moves_and_keywords_follow_the_same_rules(pushed):
         ("helpdesk", "Team/Missed", ["spam"]),
         ("ann", "Public/Samples", []),
         ("ann", "shared.bob.Work", []),
-        ("ann", "Publications", ["ham"]),
+        ("ann", "Werbung", []),
+        ("ann", "Archive", ["ham"]),
     ],
 )
-def test_a_pushed_move_into_a_shared_folder_is_no_rescue(user, mailbox, labels):
+def test_a_pushed_move_teaches_no_rescue_that_polling_might_refuse(user, mailbox, labels):
     folders = {"learn_spam": ["Team/Missed"]}
     account = {"host": "mail", "username": "helpdesk", "password_file": "/p", "folders": folders}
     heading = f"nbmilter-push 1\nrescued\n{user}\n{mailbox}\n\n{len(spam(0))}\n".encode()
 
-    claims = claims_in(heading + spam(0), settings_from({"imap": {"accounts": [account]}}).imap)
+    claims = read_report(
+        heading + spam(0), settings_from({"imap": {"accounts": [account]}})
+    ).feedback
 
     assert [claim.label for claim in claims] == labels
+
+
+def test_push_has_polling_judge_a_move_to_a_folder_of_the_users_own(
+    learner, alice, tmp_path_factory
+):
+    for folder in ("Werbung", "Kunden"):
+        alice.imap.create_folder(folder)
+    for number in (8, 9):
+        alice.receive("Kunden", stamped(ham(number), "ham"))
+    moves = {"Werbung": stamped(spam(0), "spam"), "Kunden": stamped(ham(0), "spam")}
+    places = {folder: alice.receive("Junk", message) for folder, message in moves.items()}
+    path = str(tmp_path_factory.mktemp("push") / "s")
+    with bind(Address(f"unix:{path}"), 0o660) as listener:
+        learner.configure(poll_seconds=3600).start(listener)
+        wait_until_read(learner)
+        for folder, message in moves.items():
+            alice.move(places[folder], folder)
+            heading = f"nbmilter-push 1\nrescued\n{alice}\n{folder}\n\n{len(message)}\n"
+            with socket.socket(socket.AF_UNIX) as client:
+                client.connect(path)
+                client.sendall(heading.encode() + message)
+
+        wait_for(lambda: learner.label(ham(0)) == "ham")
+        learner.stop()
+    assert learner.counts == (0, 1)
 
 
 def test_bad_reports_are_counted_and_teach_nothing(pushed, caplog):

@@ -99,14 +99,14 @@ def test_dovecot_reports_keywords_and_large_mail_but_not_the_emptying_of_junk(
     start_proxy, dovecot, push_settings
 ):
     site = start_proxy(imap=push_settings)
-    user = dovecot.new_user(["Rubbish", "Deleted Items", "Reçus"])
+    user = dovecot.new_user(["Rubbish", "Deleted Items", "Archive"])
     subjects = ["binned", "deleted", "large", "marked", "unmarked", "last"]
     places = {it: user.receive("INBOX", message(subject=it)) for it in subjects}
     places["large"] = user.receive("INBOX", message(b"line\r\n" * 500_000, subject="large"))
 
     user.move(user.move(places["binned"], "Junk"), "Rubbish")
     user.move(user.move(places["deleted"], "Junk"), "Deleted Items")
-    user.move(user.move(places["large"], "Junk"), "Reçus")
+    user.move(user.move(places["large"], "Junk"), "Archive")
     user.mark(places["marked"], "$Junk", "\\Seen")
     user.mark(places["marked"], clear=["$Junk"])
     user.mark(places["unmarked"], "Junk")

@@ -9,6 +9,7 @@ from imapclient import IMAPClient
 from imapclient.exceptions import ProtocolError
 
 _WITHOUT_UID = re.compile(rb"\d+ \((?!.*\bUID \d)", re.IGNORECASE)
+_MODSEQ = re.compile(rb" ?\(MODSEQ \d+\)", re.IGNORECASE)
 _FLAG_LIST = re.compile(rb"FLAGS \([^)]*\)", re.IGNORECASE)
 
 
@@ -27,6 +28,9 @@ class PatchedImapClient(IMAPClient):  # type: ignore[misc]
 
         def take_sound_replies(status: str, data: Any, name: str) -> Any:
             status, replies = take_replies(status, data, name)
+            if name == "SEARCH":
+                # The library cannot parse Cyrus's empty result, which still names a MODSEQ.
+                return status, [it and _MODSEQ.sub(b"", it) for it in replies]
             return status, _mended(replies) if name == "FETCH" else replies
 
         connection.read, connection._untagged_response = read_whole, take_sound_replies
@@ -45,6 +49,11 @@ class PatchedImapClient(IMAPClient):  # type: ignore[misc]
             with suppress(ProtocolError, ValueError):
                 folders += super()._proc_folder_list([line])
         return folders
+
+
+def is_connection_lost(error: Exception) -> bool:
+    """imaplib raises the same error for a broken connection and for BYE, in other words."""
+    return "socket error" in str(error)
 
 
 def _mended(replies: list[Any]) -> list[Any]:

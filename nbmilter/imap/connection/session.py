@@ -5,6 +5,7 @@ Every failure leaves as an ImapError that holds no secret.
 """
 
 import logging
+import random
 import ssl
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -16,11 +17,12 @@ from imapclient.exceptions import IMAPClientAbortError, IMAPClientError
 
 from nbmilter.config.imap import ImapSettings
 from nbmilter.imap.accounts import Account, read_secret
-from nbmilter.imap.connection.client import PatchedImapClient
-from nbmilter.imap.failures import Cause, ImapError
+from nbmilter.imap.connection.client import PatchedImapClient, is_connection_lost
+from nbmilter.imap.connection.refusals import is_temporary
+from nbmilter.imap.failures import Cause, ImapError, SearchRefusedError
 from nbmilter.imap.folders import Folder, ListedFolder, usable_folders
 from nbmilter.learning.mailbox.rules import FolderRole
-from nbmilter.store.imap_state import Cursor
+from nbmilter.store.imap_state import FolderCursor
 from nbmilter.text import printable
 
 log = logging.getLogger(__name__)
@@ -47,7 +49,11 @@ class ImapSession:
         self._client: Any = None
         self._open: tuple[Folder, int] | None = None
         self._messages = 0
-        self._unreadable = 0
+        self._folders_with_mail: list[Folder] = []
+        self._has_hung_up = False
+        self._refusal = ""
+        self.unreadable: set[tuple[Folder, int]] = set()
+        """The folder and the UID of each message that `fetch` has had to leave out."""
 
     def __enter__(self) -> "ImapSession":
         self._connect()
@@ -82,7 +88,7 @@ class ImapSession:
     def folders(self, listing: dict[str, ListedFolder]) -> list[Folder]:
         return usable_folders(listing, self._by_hand)
 
-    def status(self, folder: Folder) -> Cursor | None:
+    def status(self, folder: Folder) -> FolderCursor | None:
         """Return None for a folder that the server lists but will not show."""
         items = [b"UIDVALIDITY", b"UIDNEXT", b"MESSAGES"]
         if self.offers("CONDSTORE"):
@@ -93,57 +99,119 @@ class ImapSession:
             except IMAPClientAbortError:
                 raise
             except IMAPClientError as error:
+                if is_temporary(str(error)):
+                    raise
                 self._warn(f"skipping {folder.name}: {error}")
                 return None
             validity, next_uid, messages = (found[item] for item in items[:3])
+            if messages:
+                self._folders_with_mail.append(folder)
             modseq = found.get(b"HIGHESTMODSEQ", 0)
-            return Cursor(folder.role is FolderRole.JUNK, validity, next_uid, messages, modseq)
+            return FolderCursor(
+                folder.role is FolderRole.JUNK, validity, next_uid, messages, modseq
+            )
 
-    def examine(self, folder: Folder, uid_validity: int | None = None) -> None:
+    def examine(self, folder: Folder, uid_validity: int | None = None) -> list[str]:
+        """Open a folder, and return the flags that it can hold (RFC 3501, 7.2.6)."""
         with self._failing_as(Cause.SESSION, f"cannot open {folder.name}"):
             found = self._client.select_folder(folder.name, readonly=True)
             self._open, self._messages = (folder, found[b"UIDVALIDITY"]), found[b"EXISTS"]
         if uid_validity not in (None, found[b"UIDVALIDITY"]):
             raise ImapError(Cause.SESSION, f"{folder.name} was recreated while it was being read")
+        return [flag.decode("latin-1") for flag in found.get(b"FLAGS", ())]
 
     def search(self, criteria: str) -> list[int]:
         """Return the UIDs that match in the open folder, in rising order."""
         uids: set[int] = set()
         with self._failing_as(Cause.SESSION, "cannot search"):
             if self._messages <= _MESSAGES_A_SEARCH:
-                return sorted(self._client.search(criteria.split()))
+                return sorted(self._search(criteria.split()))
             for first in range(1, self._messages + 1, _MESSAGES_A_SEARCH):
                 # Messages are renumbered when another client expunges between two searches.
                 start = max(1, first - _SEARCH_OVERLAP)
                 end = first + _MESSAGES_A_SEARCH
                 span = f"{start}:{end if end < self._messages else '*'}"
-                uids.update(self._client.search([span, *criteria.split()]))
+                uids.update(self._search([span, *criteria.split()]))
         return sorted(uids)
 
-    def fetch(self, uids: Sequence[int], items: Sequence[str], is_retry: bool = False) -> Fetched:
-        """Messages that have gone, and a few that the server cannot read, are left out."""
+    def bodies(self, uids: Sequence[int]) -> dict[int, bytes]:
+        found = self.fetch(uids, ["BODY.PEEK[]"])
+        return {uid: body for uid, items in found.items() if (body := items.get(b"BODY[]"))}
+
+    def fetch(self, uids: Sequence[int], items: Sequence[str]) -> Fetched:
+        """Messages that have gone, and a few that the server cannot read, are left out.
+
+        A message is blamed only if it is refused twice, and another one is served in between.
+        """
+        if (found := self._fetch_unless_refused(uids, items)) is not None:
+            return found
+        serves_others = self._serves_another(uids[0], items)
+        if serves_others is not False:
+            if half := len(uids) // 2:
+                return self.fetch(uids[:half], items) | self.fetch(uids[half:], items)
+            if (found := self._fetch_unless_refused(uids, items)) is not None:
+                return found
+        if not serves_others or len(self.unreadable) == _MOST_UNREADABLE:
+            refusal = self._without_secret(self._refusal)
+            raise ImapError(Cause.SESSION, f"cannot fetch: {refusal}")
+        assert self._open
+        self.unreadable.add((self._open[0], uids[0]))
+        self._warn(f"skipping UID {uids[0]} in {self._open[0].name}: {self._refusal}")
+        self._reconnect_if_needed()
+        return {}
+
+    def _fetch_unless_refused(self, uids: Sequence[int], items: Sequence[str]) -> Fetched | None:
+        self._reconnect_if_needed()
         with self._failing_as(Cause.SESSION, "cannot fetch"):
             try:
                 found: Fetched = self._client.fetch(uids, items)
                 return found
             except IMAPClientError as error:
-                # This is how imaplib tells a broken connection from the server's NO or BYE.
-                if "socket error" in str(error) or self._unreadable == _MOST_UNREADABLE:
+                if is_connection_lost(error) or is_temporary(str(error)):
                     raise
-                refusal = str(error)
+                # Dovecot hangs up on a damaged message, where other servers say NO.
+                self._has_hung_up = isinstance(error, IMAPClientAbortError)
+                self._refusal = str(error)
+                return None
+
+    def _serves_another(self, suspect: int, items: Sequence[str]) -> bool | None:
+        """Tell a bad message from a bad server. Return None if there is no other message."""
+        self._reconnect_if_needed()
         assert self._open
-        folder, uid_validity = self._open
-        # Dovecot hangs up on a damaged message. Halving the request finds it.
-        self._disconnect()
-        self._connect()
-        self.examine(folder, uid_validity)
-        if half := len(uids) // 2:
-            return self.fetch(uids[:half], items) | self.fetch(uids[half:], items)
-        if not is_retry:  # A server also hangs up when it restarts, through no fault of the mail.
-            return self.fetch(uids, items, is_retry=True)
-        self._unreadable += 1
-        self._warn(f"skipping UID {uids[0]} in {folder.name}: {refusal}")
-        return {}
+        opened = self._open
+        others = [uid for uid in self.search("ALL") if uid != suspect]
+        elsewhere = [it for it in self._folders_with_mail if it != opened[0]]
+        # The choice is random, so that a second damaged message cannot fail every pass.
+        for uid in random.sample(others, min(len(others), 2)):
+            if self._fetch_unless_refused([uid], items) is not None:
+                return True
+        if not elsewhere:
+            return False if others else None
+        self._reconnect_if_needed()
+        self.examine(random.choice(elsewhere))
+        newest = self.search("ALL")[-1:]
+        if not newest or self._fetch_unless_refused(newest, items) is None:
+            return False
+        self.examine(*opened)
+        return True
+
+    def _reconnect_if_needed(self) -> None:
+        if self._has_hung_up:
+            assert self._open
+            self._disconnect()
+            self._connect()
+            self._has_hung_up = False
+            self.examine(*self._open)
+
+    def _search(self, criteria: list[str]) -> list[int]:
+        try:
+            return list(self._client.search(criteria))
+        except IMAPClientError as error:
+            if isinstance(error, IMAPClientAbortError) or is_temporary(str(error)):
+                raise
+            # The library appends advice for programmers.
+            refusal = self._without_secret(str(error)).partition("\n")[0]
+            raise SearchRefusedError(Cause.SESSION, f"cannot search: {refusal}") from None
 
     def start_idling(self) -> None:
         with self._failing_as(Cause.SESSION, "cannot use IDLE"):
@@ -226,6 +294,8 @@ class ImapSession:
         # The library's parser raises the last two on a reply that it cannot make sense of.
         except (IMAPClientError, OSError, ValueError, LookupError) as error:
             cause = self._without_secret(getattr(error, "strerror", None) or str(error)).rstrip(".")
+            if is_temporary(cause):
+                kind, fix = Cause.BUSY, "try again later"
             raise ImapError(kind, f"{doing}: {cause}", fix) from None
 
 

@@ -4,6 +4,7 @@ What is to be taught is stored before the cursors move, and cleared after the le
 A pass that is cut short therefore loses nothing, and a repeated vote changes nothing.
 """
 
+import logging
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
@@ -14,19 +15,40 @@ from nbmilter.config.doors import DEFAULT_MAX_MESSAGE_BYTES
 from nbmilter.config.settings import Settings
 from nbmilter.config.values import DAY
 from nbmilter.imap.connection.session import ImapSession
+from nbmilter.imap.folders import Folder
 from nbmilter.imap.polling.account_scan import AccountScan
-from nbmilter.learning.mailbox.claims import Feedback, VoteCounts, claims_on, teach
-from nbmilter.learning.mailbox.rules import AGREEMENTS, FIRST_SYNC, SPAM_KEYWORDS, Opinion
+from nbmilter.learning.mailbox.claims import (
+    REPORTS,
+    Feedback,
+    SkipCause,
+    VoteCounts,
+    feedback_on,
+    teach,
+)
+from nbmilter.learning.mailbox.originals import Original, originals_of
+from nbmilter.learning.mailbox.reports import is_forward
+from nbmilter.learning.mailbox.rules import (
+    AGREEMENTS,
+    FIRST_SYNC,
+    SPAM_KEYWORDS,
+    FolderRole,
+    Opinion,
+)
 from nbmilter.learning.trainer import LESSONS_A_TRANSACTION, Batch, Trainer
 from nbmilter.learning.voting import Outcome
+from nbmilter.metrics import IMAP_SKIPPED
 from nbmilter.records import Label
 from nbmilter.store.imap_state import GONE, KnownMessage, MailboxStore, VoteReason
 from nbmilter.store.sql.database import Database
+from nbmilter.text import printable
+
+log = logging.getLogger(__name__)
 
 # How long a message is remembered. Junk can be rescued from Trash, which rarely keeps it longer.
 _MEMORY = 30 * DAY
 _BYTES_A_FETCH = 4 << 20
 _RETRY_CAPPED_SECONDS = 3600
+_RETRY_UNREADABLE_SECONDS = DAY
 
 Progress = Callable[[int, int], None]
 """Is told how many more messages are to be fetched, and how many more have been."""
@@ -63,7 +85,11 @@ class AccountPass:
         self._trainer = trainer
         self._session = session
         self._store = MailboxStore(database, account.id, account.user)
-        self._trusts_reading = settings.imap.trusts_reading(account.user)
+        self._database = database
+        self._is_role = account.is_among(settings.imap.role_users)
+        self._trusts_reading = not (
+            self._is_role or account.is_among(settings.imap.corrections_only)
+        )
         self._scan = AccountScan(
             session, self._store, most, trust_reading=self._trusts_reading, afresh=afresh
         )
@@ -110,8 +136,10 @@ class AccountPass:
         settled_before = now - self._settings.imap.settle_days * DAY
 
         def is_due(message: KnownMessage) -> bool:
+            if message.not_before > now:
+                return False
             if message.label:
-                return message.not_before <= now
+                return True
             is_settled = message.settling and message.delivered_at <= settled_before
             return is_settled and self._trusts_reading
 
@@ -132,14 +160,17 @@ class AccountPass:
                 self._result.tally.add(_opinion(message)[0], Outcome.CAPPED)
                 _mark_taught(message)
             return
-        bodies = self._session.fetch([message.uid for message in messages], ["BODY.PEEK[]"])
-        user = self._session.account.user
+        folder = self._scan.folders[messages[0].folder]
+        bodies = self._bodies(folder, messages)
         claims: list[tuple[KnownMessage, Feedback]] = []
         for message in messages:
-            if body := bodies.pop(message.uid, {}).get(b"BODY[]"):
-                claims += [(message, it) for it in claims_on(body, user, *_opinion(message))]
+            if body := bodies.pop(message.uid, None):
                 self._result.fetched += 1
-            else:
+                if not (feedback := self._feedback(body, folder, *_opinion(message))):
+                    self._skip(folder, message, "no-original")
+                    _mark_taught(message)
+                claims += [(message, it) for it in feedback]
+            elif (folder, message.uid) not in self._session.unreadable:
                 message.uid = GONE  # If it was moved, it will be met again.
         teach(self._trainer, [claim for _, claim in claims], "poll", batch)
         for message, claim in claims:
@@ -154,6 +185,36 @@ class AccountPass:
                 message.label = message.reason = None
             else:
                 _mark_taught(message)
+
+    def _bodies(self, folder: Folder, messages: Sequence[KnownMessage]) -> dict[int, bytes]:
+        try:
+            return self._session.bodies([message.uid for message in messages])
+        finally:
+            # Also when the pass fails, or many damaged messages would fail every later one.
+            unreadable = [it for it in messages if (folder, it.uid) in self._session.unreadable]
+            for message in unreadable:
+                self._skip(folder, message, "unreadable")
+                message.not_before = time.time() + _RETRY_UNREADABLE_SECONDS
+            self._store.save(unreadable)
+
+    def _feedback(
+        self, message: bytes, folder: Folder, label: Label, reason: VoteReason
+    ) -> list[Feedback]:
+        user, domains = self._session.account.user, self._settings.local_domains or ()
+        # A report that is withdrawn lies in Inbox too, but was not delivered there as one.
+        name = "" if folder.role is FolderRole.INBOX else folder.name
+        mail: list[Original] = [message]
+        if reason in REPORTS and is_forward(message, user, name, domains):
+            mail = originals_of(message, self._database)
+        return [
+            feedback_on(it, user, label, reason, from_role_mailbox=self._is_role) for it in mail
+        ]
+
+    def _skip(self, folder: Folder, message: KnownMessage, cause: SkipCause) -> None:
+        self._result.tally.skipped += 1
+        IMAP_SKIPPED.labels(cause).inc()
+        where = f"UID {message.uid} in {printable(folder.name)}"
+        log.info("imap: %s: skipped %s: %s", self._session.account, where, cause)
 
 
 def _opinion(message: KnownMessage) -> Opinion:

@@ -1,15 +1,39 @@
 """Comparing an account with what is remembered of it. Nothing is stored before `save`."""
 
 import time
+from collections import Counter
+from collections.abc import Iterable
 
 from nbmilter.config.values import DAY
 from nbmilter.imap.connection.session import ImapSession
 from nbmilter.imap.failures import Cause, ImapError
-from nbmilter.imap.polling.folder_scan import FolderScan
-from nbmilter.learning.mailbox.rules import FolderRole, FoundMessage, follow, survey
-from nbmilter.store.imap_state import AccountState, Cursor, KnownMessage, MailboxStore, VoteReason
+from nbmilter.imap.polling.folder_reader import FolderReader
+from nbmilter.imap.polling.folder_scan import changes_since
+from nbmilter.learning.mailbox.rules import (
+    KEPT_ROLES,
+    Circumstances,
+    FolderRole,
+    FoundMessage,
+    follow,
+    mostly_passed,
+    note_original,
+    survey,
+)
+from nbmilter.store.imap_state import (
+    GONE,
+    AccountState,
+    FolderCursor,
+    KnownMessage,
+    MailboxStore,
+    VoteReason,
+)
 
 _DISTRUST_UNFILED = 30 * DAY
+# This many of a folder's newest messages show what it is for.
+_FOLDER_SAMPLE = 100
+
+_Place = tuple[int, int]
+"""A folder's id and a UID."""
 
 
 class AccountScan:
@@ -33,7 +57,7 @@ class AccountScan:
         self._state = AccountState(time.time(), before.unfiled_at if before else 0)
         self._stored = store.cursors()
         self.folders = {folder.id: folder for folder in session.folders(session.listing())}
-        self.cursors: dict[int, Cursor] = {
+        self.cursors: dict[int, FolderCursor] = {
             id: now for id, folder in self.folders.items() if (now := session.status(folder))
         }
         if not self.cursors:
@@ -57,23 +81,23 @@ class AccountScan:
         moved = {id: now for id, now in self.cursors.items() if now != self._stored.get(id)}
         self._store.save_progress(self._state, moved, self._replaced - moved.keys())
 
-    def _is_replaced(self, folder: int, then: Cursor) -> bool:
+    def _is_replaced(self, folder: int, then: FolderCursor) -> bool:
         """Tell whether a folder has gone, or its UIDs are no longer valid (RFC 3501, 2.3.1.1)."""
         if now := self.cursors.get(folder):
             is_same = (now.uid_validity, now.is_junk) == (then.uid_validity, then.is_junk)
             return not is_same or now.next_uid < then.next_uid
         return folder not in self.folders
 
-    def _open(self, folder: int) -> FolderScan:
-        return FolderScan(self._session, self._store, self.folders[folder], self.cursors[folder])
+    def _open(self, folder: int) -> FolderReader:
+        return FolderReader(self._session, self.folders[folder], self.cursors[folder])
 
     def _survey(self, folders: list[int], reason: VoteReason) -> None:
-        mail = {
-            found.message.fingerprint: found
-            for folder in folders
-            if self.cursors[folder].messages
-            for found in self._open(folder).existing_mail(self._most)
-        }
+        mail: dict[int, FoundMessage] = {}
+        for reader in (self._open(id) for id in folders if self.cursors[id].messages):
+            for found in reader.describe(reader.first_sync_uids(self._most), is_new=True):
+                if found.message.in_junk and (other := mail.get(found.message.fingerprint)):
+                    note_original(found.message, other.message, stays_behind=True)
+                mail[found.message.fingerprint] = found
         survey(list(mail.values()), self._most, reason, trust_reading=self._trust_reading)
         self.noted |= {fingerprint: it.message for fingerprint, it in mail.items()}
         if any(_is_flagged_outside_junk(it) and not it.message.is_read for it in mail.values()):
@@ -82,35 +106,90 @@ class AccountScan:
     def _follow_changes(self) -> None:
         all_found: list[FoundMessage] = []
         recreated_junk = []
-        passed_through = 0
+        changed = set(self._replaced)
+        passed_through: Counter[FolderRole] = Counter()
         for folder, now in self.cursors.items():
             then = None if folder in self._replaced else self._stored.get(folder)
             if now.is_junk and folder in self._replaced:
                 recreated_junk.append(folder)
             # Without CONDSTORE, a change of flags does not show in the status.
             elif now != then or (now.messages and not now.modseq):
-                changes = self._open(folder).changes_since(then)
+                changes = changes_since(then, self._open(folder), self._store)
+                changed.add(folder)
                 self.noted |= {message.fingerprint: message for message in changes.departed}
-                all_found += changes.all_found
-                passed_through += changes.passed_through
-        known = self._remembered(all_found)
-        rescued = self._rescued_unseen(all_found, known, passed_through)
-        withdrawn = {
-            fingerprint
-            for fingerprint, departed in self.noted.items()
-            if self.folders[departed.folder].role is FolderRole.LEARN_SPAM
+                all_found += changes.found
+                passed_through[self.folders[folder].role] += changes.passed_through
+        if changed:
+            self._follow(all_found, changed, passed_through)
+        # A recreated Junk mostly holds its old mail, so it gives agreements and no corrections.
+        self._survey(recreated_junk, VoteReason.AGREED)
+
+    def _follow(
+        self, all_found: list[FoundMessage], changed: set[int], passed_through: Counter[FolderRole]
+    ) -> None:
+        departed = dict(self.noted)
+        originals_left = self._forget_departed_originals(changed)
+        known = self._remembered(all_found) | self.noted
+        arrivals = [it for it in all_found if it.is_new]
+        unknown = [it for it in arrivals if it.message.fingerprint not in known]
+        rescued = self._rescued_unseen(unknown, passed_through[FolderRole.JUNK])
+        unflagged_in_junk = sum(it.message.in_junk and not it.marks.spam_flag for it in unknown)
+        # Each message that entered or left Junk, as it was before.
+        crossings = [
+            before
+            for it in arrivals
+            if (before := known.get(it.message.fingerprint))
+            and before.in_junk != it.message.in_junk
+        ]
+        present = self._present((it.folder, it.uid) for it in crossings)
+        present |= {(it.message.folder, it.message.uid) for it in arrivals}
+        from_junk = rescued | {it.fingerprint for it in crossings if it.in_junk}
+        targets = {
+            it.message.folder
+            for it in arrivals
+            if it.role is FolderRole.OWN and it.message.fingerprint in from_junk
         }
+        good_folders = set(filter(self._holds_good_mail, targets))
         for found in all_found:
             fingerprint = found.message.fingerprint
             before = self.noted.get(fingerprint) or known.get(fingerprint)
-            self.noted[fingerprint] = follow(
-                before,
-                found,
+            gone = departed.get(fingerprint)
+            how = Circumstances(
                 left_junk=fingerprint in rescued,
-                left_reports=fingerprint in withdrawn,
+                left_inbox=unflagged_in_junk <= passed_through[FolderRole.INBOX],
+                left_reports=bool(gone and self.folders[gone.folder].role is FolderRole.LEARN_SPAM),
+                junk_copy_left=bool(gone and gone.in_junk),
+                original_left=fingerprint in originals_left,
+                stays_behind=bool(before and (before.folder, before.uid) in present),
+                among_good_mail=found.message.folder in good_folders,
             )
-        # A recreated Junk mostly holds its old mail, so it gives agreements and no corrections.
-        self._survey(recreated_junk, VoteReason.AGREED)
+            self.noted[fingerprint] = follow(before, found, how)
+
+    def _forget_departed_originals(self, changed: set[int]) -> set[int]:
+        """Return the fingerprints of the copies in Junk whose original has moved or gone."""
+        copies = [it for it in self._store.copied_to_junk() if it.original_folder in changed]
+        present = self._present((it.original_folder, it.original_uid) for it in copies)
+        left = [it for it in copies if (it.original_folder, it.original_uid) not in present]
+        for copy in left:
+            self.noted.setdefault(copy.fingerprint, copy).original_uid = GONE
+        return {copy.fingerprint for copy in left}
+
+    def _present(self, places: Iterable[_Place]) -> set[_Place]:
+        uids: dict[int, list[int]] = {}
+        for folder, uid in places:
+            if uid != GONE and folder in self.cursors and folder not in self._replaced:
+                uids.setdefault(folder, []).append(uid)
+        return {(id, uid) for id, some in uids.items() for uid in self._open(id).present(some)}
+
+    def _holds_good_mail(self, folder: int) -> bool:
+        reader = self._open(folder)
+        mail = list(reader.describe(reader.uids()[-_FOLDER_SAMPLE:], is_new=False))
+        known = self._remembered(mail)
+        # Spam that we passed still has our stamp, so only its past shows what it is.
+        for found in mail:
+            if before := known.get(found.message.fingerprint):
+                found.message.in_junk = before.in_junk
+        return mostly_passed(mail)
 
     def _remembered(self, all_found: list[FoundMessage]) -> dict[int, KnownMessage]:
         known = self._store.by_fingerprint([it.message.fingerprint for it in all_found])
@@ -120,24 +199,19 @@ class AccountScan:
             if not (message.in_junk and message.folder in self._replaced)
         }
 
-    def _rescued_unseen(
-        self, all_found: list[FoundMessage], known: dict[int, KnownMessage], passed_through: int
-    ) -> set[int]:
+    def _rescued_unseen(self, arrivals: list[FoundMessage], passed_through: int) -> set[int]:
         """Find flagged mail that was filed into Junk and taken out again between two passes.
 
         All it leaves in Junk is a used UID. Flagged mail that no such UID accounts for was
         delivered outside Junk, and in an account where that happens there is no telling.
         """
-        unknown = {
-            it.message.fingerprint
-            for it in all_found
-            if it.is_new and _is_flagged_outside_junk(it) and it.message.fingerprint not in known
-        }
+        unknown = {it.message.fingerprint for it in arrivals if _is_flagged_outside_junk(it)}
         if len(unknown) > passed_through:
             self._state.unfiled_at = time.time()
         return unknown if self._state.unfiled_at < time.time() - _DISTRUST_UNFILED else set()
 
 
 def _is_flagged_outside_junk(found: FoundMessage) -> bool:
-    kept = (FolderRole.INBOX, FolderRole.ARCHIVE, FolderRole.OWN)
-    return found.message.flagged and found.role in kept
+    # While we only observe, it is another filter's flag that files mail into Junk.
+    is_flagged = found.marks.spam_flag if found.marks.observed else found.message.flagged
+    return is_flagged and found.role in KEPT_ROLES

@@ -85,7 +85,7 @@ class Poller:
             kind = report(turn.account, error)
             turn.last_wait = next_wait(kind, turn.last_wait)
             turn.at = time.monotonic() + turn.last_wait
-            if kind in (Cause.CONNECT, Cause.STORE):
+            if kind in (Cause.CONNECT, Cause.BUSY, Cause.STORE):
                 # The slot's other accounts would most likely fare no better.
                 self._last_wait = min(next_wait(kind, self._last_wait), _LONGEST_PAUSE_SECONDS)
                 self._stop.wait(self._last_wait)

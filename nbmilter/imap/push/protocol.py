@@ -10,12 +10,16 @@ from typing import Literal
 import msgspec
 
 from nbmilter.config.imap import ImapSettings, check_user_name
+from nbmilter.config.settings import Settings
 from nbmilter.imap.accounts import Account
 from nbmilter.imap.failures import Cause, ImapError
 from nbmilter.imap.folders import ListedFolder, role_of
-from nbmilter.learning.mailbox.claims import Feedback, claims_on
+from nbmilter.learning.mailbox.claims import REPORTS, Feedback, feedback_on
+from nbmilter.learning.mailbox.reports import is_forward
 from nbmilter.learning.mailbox.rules import FolderRole, keyword_bits, opinion_of
+from nbmilter.mail.enclosed.forwards import attached_messages
 from nbmilter.mail.stamp import stamped_verdict
+from nbmilter.people.names import is_listed
 from nbmilter.records import Verdict
 
 _FIELDS = ("protocol", "event", "user", "mailbox", "keywords", "length")
@@ -31,14 +35,25 @@ class _ReportHeader(msgspec.Struct):
     length: int
 
 
-def claims_in(request: bytes, settings: ImapSettings) -> list[Feedback]:
+class PushReport(msgspec.Struct):
+    """What one report teaches by itself, and whether polling should look at the account."""
+
+    user: str
+    feedback: list[Feedback] = []
+    is_move: bool = False
+
+
+def read_report(request: bytes, settings: Settings) -> PushReport:
     heading, message = _parse(request)
-    if settings.ignores(heading.user):
-        return []
+    if is_listed(heading.user, settings.imap.ignore_users):
+        return PushReport(heading.user)
     role = FolderRole.JUNK
     if heading.event != "junked":
-        role = _role_of(heading.mailbox, heading.user, settings)
+        role = _role_of(heading.mailbox, heading.user, settings.imap)
     is_move = heading.event != "marked"
+    report = PushReport(heading.user, is_move=is_move)
+    if is_move and role is FolderRole.OWN:
+        return report  # Whether this is a rescue depends on the folder's mail, which polling sees.
     opinion = opinion_of(
         role,
         flagged=stamped_verdict(message) is Verdict.SPAM,
@@ -46,7 +61,16 @@ def claims_in(request: bytes, settings: ImapSettings) -> list[Feedback]:
         was_in_junk=heading.event == "rescued" if is_move else role is FolderRole.JUNK,
         new_keywords=keyword_bits(heading.keywords.split()),
     )
-    return claims_on(message, heading.user, *opinion) if opinion else []
+    if opinion is None:
+        return report
+    mail, domains = [message], settings.local_domains or ()
+    if opinion[1] in REPORTS and is_forward(message, heading.user, heading.mailbox, domains):
+        mail = attached_messages(message)  # Polling looks for other originals in the history.
+    is_role = is_listed(heading.user, settings.imap.role_users)
+    report.feedback = [
+        feedback_on(it, heading.user, *opinion, from_role_mailbox=is_role) for it in mail
+    ]
+    return report
 
 
 def _role_of(mailbox: str, user: str, settings: ImapSettings) -> FolderRole:

@@ -8,12 +8,13 @@ import socket
 import threading
 import time
 from collections import deque
+from collections.abc import Callable
 from contextlib import closing
 
 from nbmilter.config.doors import DEFAULT_MAX_MESSAGE_BYTES
-from nbmilter.config.imap import ImapSettings
+from nbmilter.config.settings import Settings
 from nbmilter.imap.failures import Cause, ImapError
-from nbmilter.imap.push.protocol import claims_in
+from nbmilter.imap.push.protocol import read_report
 from nbmilter.imap.retry import next_wait, report
 from nbmilter.learning.mailbox.claims import Feedback, VoteCounts, teach
 from nbmilter.learning.trainer import LESSONS_A_TRANSACTION, Trainer
@@ -32,11 +33,14 @@ class PushReceiver:
 
     def __init__(
         self,
-        settings: ImapSettings,
+        settings: Settings,
         trainer: Trainer,
         listener: socket.socket,
         stop: threading.Event,
+        poll: Callable[[str], None],
     ) -> None:
+        """`poll` is given the name of each user who has moved mail."""
+        self._poll = poll
         self._settings = settings
         self._trainer = trainer
         self._listener = listener
@@ -87,8 +91,12 @@ class PushReceiver:
             return  # `doctor` only checks that we listen.
         if len(self._waiting) >= _MOST_WAITING:
             raise ImapError(Cause.PUSH, f"dropped: {_MOST_WAITING:,} reports are waiting already")
-        self._waiting.extend(claims_in(request, self._settings))
+        pushed = read_report(request, self._settings)
+        self._waiting.extend(pushed.feedback)
         self._news.set()
+        # Polling must see the message in Junk, or it could not tell later that it has left.
+        if pushed.is_move:
+            self._poll(pushed.user)
 
 
 def _read_request(connection: socket.socket) -> bytes:

@@ -7,11 +7,10 @@ from typing import Literal
 
 from msgspec import Struct
 
-from nbmilter.learning.content import lesson_content_of
+from nbmilter.learning.mailbox.originals import Original, content_of
 from nbmilter.learning.mailbox.rules import AGREEMENTS, FIRST_SYNC
 from nbmilter.learning.trainer import Batch, Trainer
 from nbmilter.learning.voting import Outcome
-from nbmilter.mail.enclosed.forwards import attached_messages
 from nbmilter.mail.stamp import DIGEST_HEADER
 from nbmilter.mail.wire import raw_values
 from nbmilter.metrics import IMAP_LESSONS
@@ -20,9 +19,10 @@ from nbmilter.store.imap_state import VoteReason
 from nbmilter.store.ledger.edit import LessonContent
 
 LessonRoute = Literal["poll", "push"]
+SkipCause = Literal["no-original", "unreadable"]
 
 SOURCE = "imap"
-_REPORTS = (VoteReason.REPORTED, VoteReason.FOUND_REPORTED)
+REPORTS = (VoteReason.REPORTED, VoteReason.FOUND_REPORTED)
 
 
 class Feedback(Struct):
@@ -33,6 +33,7 @@ class Feedback(Struct):
     label: Label
     reason: VoteReason
     is_digest: bool = False
+    from_role_mailbox: bool = False
     reverses: bool = False  # The user's standing vote says the opposite.
     outcome: Outcome | None = None  # None if the act was no vote.
 
@@ -48,6 +49,7 @@ class VoteCounts(Struct):
     ham: int = 0
     known: int = 0
     capped: int = 0
+    skipped: int = 0
 
     def add(self, label: Label, outcome: Outcome | None) -> None:
         if outcome in (Outcome.LEARNED, Outcome.RELABELLED):
@@ -62,17 +64,15 @@ class VoteCounts(Struct):
         notes = [f"{self.spam:,} spam and {self.ham:,} ham"]
         notes += [f"{self.known:,} changed no label"] if self.known else []
         notes += [f"{self.capped:,} over the daily cap"] if self.capped else []
+        notes += [f"{self.skipped:,} skipped"] if self.skipped else []
         return ", ".join(notes)
 
 
-def claims_on(message: bytes, user: str, label: Label, reason: VoteReason) -> list[Feedback]:
-    attached = attached_messages(message) if reason in _REPORTS else []
-    return [
-        Feedback(
-            user, lesson_content_of(each), label, reason, bool(raw_values(each, DIGEST_HEADER))
-        )
-        for each in attached or [message]
-    ]
+def feedback_on(
+    mail: Original, user: str, label: Label, reason: VoteReason, *, from_role_mailbox: bool = False
+) -> Feedback:
+    is_digest = isinstance(mail, bytes) and bool(raw_values(mail, DIGEST_HEADER))
+    return Feedback(user, content_of(mail), label, reason, is_digest, from_role_mailbox)
 
 
 def teach(
@@ -110,6 +110,10 @@ def _find_reversals(trainer: Trainer, claims: Sequence[Feedback]) -> None:
 def _rank(claim: Feedback) -> VoteRank | None:
     # A digest quotes spam, so it is never ham. Spam can forge its header, so it may be spam.
     if claim.is_digest and claim.label is Label.HAM and not claim.reverses:
+        return None
+    # What staff keep in abuse@ is a report of spam, or the spam itself.
+    is_asked_for = claim.reverses or claim.reason in REPORTS
+    if claim.from_role_mailbox and claim.label is Label.HAM and not is_asked_for:
         return None
     if claim.reason in AGREEMENTS:
         return VoteRank.AGREEMENT

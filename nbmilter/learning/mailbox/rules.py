@@ -1,12 +1,13 @@
 """What a user's handling of a message says about it. No I/O happens here."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from enum import StrEnum
 
 from msgspec import Struct
 
+from nbmilter.learning.mailbox.marks import FilterMarks
 from nbmilter.records import Label
-from nbmilter.store.imap_state import KnownMessage, VoteReason
+from nbmilter.store.imap_state import GONE, KnownMessage, VoteReason
 
 # A message's keywords are stored as one bit each, in this order.
 KEYWORDS = ("$Junk", "Junk", "$NotJunk", "NonJunk", "NotJunk")
@@ -28,6 +29,8 @@ class FolderRole(StrEnum):
 
 _REPORTS = {FolderRole.LEARN_SPAM: Label.SPAM, FolderRole.LEARN_HAM: Label.HAM}
 _KEEPS_GOOD_MAIL = (FolderRole.INBOX, FolderRole.ARCHIVE)
+KEPT_ROLES = (*_KEEPS_GOOD_MAIL, FolderRole.OWN)
+_JUNKED = Label.SPAM, VoteReason.CORRECTED
 
 FIRST_SYNC = (VoteReason.FOUND, VoteReason.FOUND_REPORTED)
 AGREEMENTS = (VoteReason.FOUND, VoteReason.AGREED)
@@ -40,10 +43,32 @@ class FoundMessage(Struct, gc=False):
     message: KnownMessage
     role: FolderRole
     is_new: bool
+    marks: FilterMarks = FilterMarks()  # Not read again when only its flags have changed.
+
+
+class Circumstances(Struct, frozen=True, gc=False):
+    """What the rest of the account shows about how a message came to lie where it does."""
+
+    left_junk: bool = False  # It was filed into Junk and taken out again between two passes.
+    left_inbox: bool = False  # It was delivered to Inbox and taken out again between two passes.
+    left_reports: bool = False  # It has just left a learn-spam folder.
+    junk_copy_left: bool = False  # It has just left Junk.
+    original_left: bool = False  # It was copied into Junk, and the original has just gone.
+    stays_behind: bool = False  # It is also still where it was last seen.
+    among_good_mail: bool = False  # Its folder is the user's own, and `mostly_passed`.
 
 
 def keyword_bits(flags: Iterable[str]) -> int:
     return sum({_BITS.get(flag.lower(), 0) for flag in flags})
+
+
+def mostly_passed(mail: Sequence[FoundMessage]) -> bool:
+    """Tell whether a folder holds good mail. Mail that we never saw does not speak for it."""
+    passed = sum(
+        it.marks.passed and not it.message.in_junk and not it.message.keywords & SPAM_KEYWORDS
+        for it in mail
+    )
+    return 2 * passed > len(mail)
 
 
 def opinion_of(
@@ -66,29 +91,32 @@ def opinion_of(
     return label, VoteReason.CORRECTED if contradicts else VoteReason.CONFIRMED
 
 
-def follow(
-    before: KnownMessage | None, found: FoundMessage, *, left_junk: bool, left_reports: bool
-) -> KnownMessage:
-    """Return what to remember of a message.
-
-    `left_junk` if it passed through Junk unseen; `left_reports` if it has left a learn-spam folder.
-    """
+def follow(before: KnownMessage | None, found: FoundMessage, how: Circumstances) -> KnownMessage:
+    """Return what to remember of a message, with the vote that is to be cast on it, if any."""
     message = found.message
     if before is None:
         # Flagged mail in Junk was delivered there, as far as anyone can tell.
-        was_in_junk = left_junk or (message.in_junk and (message.flagged or not found.is_new))
+        was_in_junk = how.left_junk or (message.in_junk and (message.flagged or not found.is_new))
         new_keywords = message.keywords
     elif not found.is_new and before.in_junk != message.in_junk:
         return before  # The message was copied, and only the source's flags have changed.
+    elif _is_original_of_copy(before, found, how):
+        before.original_folder, before.original_uid = message.folder, message.uid
+        return before
     else:
         was_in_junk = before.in_junk
         new_keywords = message.keywords & ~before.keywords
         message.taught, message.not_before = before.taught, before.not_before
         message.label, message.reason = before.label, before.reason
+        if found.role is FolderRole.JUNK:
+            note_original(message, before, stays_behind=how.stays_behind)
+    if was_in_junk and found.is_new and found.role is FolderRole.OWN and not how.among_good_mail:
+        message.in_junk = True  # The user may be sorting spam. A later move can still rescue it.
     # Only a move to Inbox withdraws a report, because handled reports are often archived.
-    is_withdrawn = left_reports and found.is_new and found.role is FolderRole.INBOX
+    is_withdrawn = how.left_reports and found.is_new and found.role is FolderRole.INBOX
+    role = FolderRole.LEARN_HAM if is_withdrawn else found.role
     if opinion := opinion_of(
-        FolderRole.LEARN_HAM if is_withdrawn else found.role,
+        FolderRole.JUNK if message.in_junk else role,
         flagged=message.flagged,
         entered=found.is_new,
         was_in_junk=was_in_junk,
@@ -96,8 +124,34 @@ def follow(
     ):
         message.label, message.reason = opinion
         message.not_before = 0
+        is_first_seen = before is None and found.is_new and found.role is FolderRole.JUNK
+        if is_first_seen and opinion == _JUNKED and _was_filed_by_a_filter(found.marks, how):
+            message.reason = VoteReason.AGREED
     message.settling = not message.taught and _agrees(found)
     return message
+
+
+def note_original(copy: KnownMessage, before: KnownMessage, *, stays_behind: bool) -> None:
+    """For a message in Junk, remember whether it also lies outside, and where."""
+    if before.in_junk:
+        copy.original_folder, copy.original_uid = before.original_folder, before.original_uid
+    elif stays_behind:
+        copy.original_folder, copy.original_uid = before.folder, before.uid
+
+
+def _is_original_of_copy(before: KnownMessage, found: FoundMessage, how: Circumstances) -> bool:
+    """Tell whether mail that turns up outside Junk came from the original, and is no rescue."""
+    if not (before.in_junk and found.is_new and found.role in KEPT_ROLES):
+        return False
+    if how.original_left or before.original_uid != GONE:
+        return how.original_left or not how.junk_copy_left
+    # The original may be older than our memory. Mail that a filter put into Junk has none.
+    return how.stays_behind and not (before.flagged or found.marks.spam_flag)
+
+
+def _was_filed_by_a_filter(marks: FilterMarks, how: Circumstances) -> bool:
+    """While we only observe, another filter is at work, whose header we may not know."""
+    return marks.spam_flag or (marks.observed and not how.left_inbox)
 
 
 def survey(mail: list[FoundMessage], most: int, reason: VoteReason, *, trust_reading: bool) -> None:
@@ -134,7 +188,8 @@ def _agrees(found: FoundMessage) -> bool:
     """Tell whether the message was read, and lies unchallenged where our verdict put it."""
     message = found.message
     if message.flagged:
-        return message.is_read and message.in_junk and not message.keywords & ~SPAM_KEYWORDS
+        in_junk = found.role is FolderRole.JUNK
+        return message.is_read and in_junk and not message.keywords & ~SPAM_KEYWORDS
     is_kept = found.role in _KEEPS_GOOD_MAIL
     return message.is_read and is_kept and not message.keywords & SPAM_KEYWORDS
 

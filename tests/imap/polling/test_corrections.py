@@ -30,6 +30,8 @@ def test_a_message_follows_its_moves_on_either_database(make_learner, dovecot, a
 def test_unread_mail_taken_out_of_junk_is_ham(synced, alice):
     targets = ["INBOX", "Archive", "Reçus & notes"]
     alice.imap.create_folder(targets[-1])
+    for number in (8, 9):
+        alice.receive(targets[-1], stamped(ham(number), "ham"))
     places = [alice.receive("Junk", stamped(ham(number), "spam")) for number in range(3)]
     synced.sync()
     assert synced.counts == (0, 0)
