@@ -18,7 +18,6 @@ from nbmilter.cli.output import (
 )
 from nbmilter.mail.files.mailboxes import read_messages
 from nbmilter.mail.identity import message_identity
-from nbmilter.operations import lessons as operations
 from nbmilter.operations.privacy import with_private_captions
 from nbmilter.records import Label
 from nbmilter.store.ledger.queries import LessonQueries, ListedVote, VoteFilter
@@ -54,6 +53,8 @@ def lessons(context: Context, /, limit: int | None, as_json: bool, **choice: Any
 @click.pass_obj
 def undo(context: Context, /, dry_run: bool, as_json: bool, **choice: Any) -> None:
     """Take votes back. Other users' votes stand, and a rescan does not teach them again."""
+    from nbmilter.operations import lessons as operations
+
     chosen = VoteFilter(**choice)
     if chosen == VoteFilter():
         raise click.UsageError("say which: --user, --source, --label, --since or --until")
@@ -76,6 +77,8 @@ def undo(context: Context, /, dry_run: bool, as_json: bool, **choice: Any) -> No
 @click.pass_obj
 def forget(context: Context, paths: tuple[str, ...], as_json: bool) -> None:
     """Take back every vote on these messages."""
+    from nbmilter.operations import lessons as operations
+
     identities = list({message_identity(message) for _, message in read_messages(paths)})
     forgotten = operations.forget(context.actor, context.trainer, identities)
     unknown = len(identities) - forgotten

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import click
 from msgspec.structs import asdict, replace
@@ -20,12 +21,12 @@ from nbmilter.cli.output import (
 )
 from nbmilter.errors import DeliveryError, InputError
 from nbmilter.mail.addresses import mailbox_of
-from nbmilter.mail.extract import extract_message
-from nbmilter.mail.wire import header_length
 from nbmilter.operations import held_mail
-from nbmilter.quarantine.release import Quarantine
 from nbmilter.store.held import Held, HeldFilter, HeldStore
 from nbmilter.text import printable
+
+if TYPE_CHECKING:
+    from nbmilter.quarantine.release import Quarantine
 
 _ids_argument = click.argument("ids", nargs=-1, required=True, metavar="ID...")
 _recipient_option = click.option("--recipient", help="Only this recipient's copies.")
@@ -79,6 +80,9 @@ def list_(
 @click.pass_obj
 def show(context: Context, id: str, raw: bool, as_json: bool) -> None:
     """Show a held message: its envelope, its headers and its readable text."""
+
+    from nbmilter.mail.extract import extract_message
+    from nbmilter.mail.wire import header_length
 
     store = _open(context)
     held = store.get(id)
@@ -149,7 +153,8 @@ def rescore(context: Context, releasing: bool, as_json: bool) -> None:
         )
 
 
-def _open(context: Context) -> Quarantine:
+def _open(context: Context) -> "Quarantine":
+    from nbmilter.quarantine.release import Quarantine
     from nbmilter.smtp.delivery import deliverer
 
     return Quarantine(
