@@ -39,6 +39,7 @@ class _Line(Struct):
     verdict: Verdict | None = None
     weight: Annotated[int, Meta(ge=-(1 << 20), le=1 << 20)] = 0
     places: dict[str, Annotated[int, Meta(ge=1, le=1 << 48)]] = {}
+    replaced: list[Vote] = []
 
     def __post_init__(self) -> None:
         if self.extract is None and deciding_vote(self.votes):
@@ -66,6 +67,7 @@ def export_ledger(trainer: Trainer, file: BinaryIO) -> int:
                     lesson.weight,
                     lesson.places,
                 )
+                line.replaced = [it for vote in votes for it in lesson.replaced.get(vote.user, [])]
                 file.write(msgspec.json.encode(line) + b"\n")
     return count
 
@@ -123,6 +125,8 @@ def _merge(edit: LedgerEdit, known: dict[bytes, Lesson], line: _Line, exact: boo
         # Undoing a vote does not change its time, so of two equal times the undone one wins.
         if ours is None or (ours.time, ours.undone) < (vote.time, vote.undone):
             edit.put_vote(lesson, vote, line.places[vote.user])
+            if replaced := [it for it in line.replaced if it.user == vote.user]:
+                lesson.replaced[vote.user] = replaced
             if ours and vote.undone:
                 edit.state.ask_for_refit()
         lesson.taught_at = max(lesson.taught_at, vote.time)

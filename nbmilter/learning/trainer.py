@@ -102,14 +102,14 @@ class Trainer:
         """Undo every vote on these messages, and return how many were lessons."""
         ids = self.queries.labelled_among(identities)
         with self.batch() as batch:
-            self.amend(ids, lambda lesson: _undo_votes(lesson, list(lesson.votes)), batch)
+            self.amend(ids, lambda lesson: _undo_votes(lesson, VoteFilter()), batch)
         return len(ids)
 
     def undo(self, chosen: VoteFilter) -> int:
         """Undo the chosen votes, leaving all others standing, and return how many there were."""
         voters = self.queries.voters_by_lesson(chosen)
         with self.batch() as batch:
-            self.amend(list(voters), lambda lesson: _undo_votes(lesson, voters[lesson.id]), batch)
+            self.amend(list(voters), lambda lesson: _undo_votes(lesson, chosen), batch)
         return sum(map(len, voters.values()))
 
     def amend(self, ids: Sequence[int], change: Callable[[Lesson], None], batch: Batch) -> None:
@@ -244,6 +244,10 @@ def _is_already_counted(lesson: Lesson | None, vote: Vote) -> bool:
     return bool(earlier and is_recent and earlier.capped and earlier.rank is vote.rank)
 
 
-def _undo_votes(lesson: Lesson, users: list[str]) -> None:
-    for user in lesson.votes.keys() & users:
-        lesson.votes[user] = replace(lesson.votes[user], undone=True)
+def _undo_votes(lesson: Lesson, chosen: VoteFilter) -> None:
+    """An undone vote gives way to the last that it replaced, unless that is chosen too."""
+    for user, vote in lesson.votes.items():
+        if not vote.undone and chosen.matches(vote):
+            earlier = [it for it in lesson.replaced.get(user, []) if not chosen.matches(it)]
+            lesson.votes[user] = earlier.pop() if earlier else replace(vote, undone=True)
+            lesson.replaced[user] = earlier

@@ -79,6 +79,23 @@ def test_an_export_keeps_the_order_of_the_votes(never_poisoned, tmp_path):
     assert index_digest(copy) == never_poisoned
 
 
+def test_undoing_an_operators_slip_brings_back_their_earlier_vote(
+    trainer, never_poisoned, tmp_path
+):
+    live(trainer)
+    slip = VoteFilter(since=time.time())
+    for label in (HAM, SPAM, HAM):
+        teach_all(trainer, "root", label, map(spam, range(3)))
+    file, copy = io.BytesIO(), new_trainer(tmp_path / "copy")
+    export_ledger(trainer, file)
+    import_ledger(copy, io.BytesIO(file.getvalue()), "file")
+
+    assert trainer.undo(slip) == copy.undo(slip) == 3
+
+    assert index_digest(trainer) == index_digest(copy) == never_poisoned
+    assert trainer.undo(slip) == 0
+
+
 def test_the_next_command_finishes_an_undo_that_died(never_poisoned, tmp_path, monkeypatch):
     def die(*_, **__):
         raise StoreError("killed")

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, json
 from msgspec.structs import astuple
 
 from nbmilter.records import Label, Verdict, Vote, VoteRank
@@ -24,6 +24,7 @@ class Lesson(Struct):
     weight: int = 0
     votes: dict[str, Vote] = {}
     places: dict[str, int] = {}  # Where each user's vote comes among all that were ever cast.
+    replaced: dict[str, list[Vote]] = {}  # By user, the votes that `undo` can bring back.
 
 
 class LessonContent(Struct):
@@ -37,6 +38,7 @@ class LessonContent(Struct):
 
 
 VOTE_COLUMNS = "label, voter, source, standing, voted_at, capped, undone"
+_MOST_REPLACED_KEPT = 20
 _LESSON_COLUMNS = "id, identity, label, taught_at, corrects, verdict"
 
 
@@ -57,11 +59,13 @@ def load_lessons(database: Database, key: str, values: Sequence[object]) -> list
         for id, identity, label, at, corrects, verdict, weight in rows
         for said in [verdict and Verdict(verdict)]
     }
-    query = f"SELECT lesson, place, {VOTE_COLUMNS} FROM votes WHERE lesson IN"
-    for lesson, place, *columns in database.rows_in(query, list(lessons)):
+    query = f"SELECT lesson, place, replaced, {VOTE_COLUMNS} FROM votes WHERE lesson IN"
+    for lesson, place, replaced, *columns in database.rows_in(query, list(lessons)):
         vote = vote_from(columns)
         lessons[lesson].votes[vote.user] = vote
         lessons[lesson].places[vote.user] = place
+        if replaced:
+            lessons[lesson].replaced[vote.user] = json.decode(replaced, type=list[Vote])
     return list(lessons.values())
 
 
@@ -89,8 +93,15 @@ class LedgerEdit:
         return Lesson(self.state.last_lesson, identity)
 
     def put_vote(self, lesson: Lesson, vote: Vote, place: int | None = None) -> None:
-        """A vote that replaces a standing one keeps its place. Any other comes last by default."""
+        """A vote that replaces a standing one keeps its place. Any other comes last by default.
+
+        Only an operator's vote remembers those that it replaced. Any other must stay on record
+        once it is undone, or a rescan of the mailbox would cast it again.
+        """
         earlier = lesson.votes.get(vote.user)
+        older = lesson.replaced.pop(vote.user, [])
+        if earlier and not earlier.undone and vote.rank is VoteRank.OPERATOR:
+            lesson.replaced[vote.user] = [*older, earlier][-_MOST_REPLACED_KEPT:]
         if earlier is None or earlier.undone:
             place = lesson.places[vote.user] = place or self.state.last_place + 1
             self.state.last_place = max(self.state.last_place, place)
@@ -157,9 +168,14 @@ class LedgerEdit:
         )
         database.insert(
             "votes",
-            f"lesson, place, {VOTE_COLUMNS}",
+            f"lesson, place, replaced, {VOTE_COLUMNS}",
             [
-                (lesson.id, lesson.places[user], *astuple(vote))
+                (
+                    lesson.id,
+                    lesson.places[user],
+                    _as_json(lesson.replaced.get(user)),
+                    *astuple(vote),
+                )
                 for lesson in lessons
                 for user, vote in lesson.votes.items()
             ],
@@ -170,6 +186,10 @@ class LedgerEdit:
             {c.lesson: c.new_weight for c in self._changes if c.new_weight != c.old_weight},
         )
         self._ledger.save_state(self.state)
+
+
+def _as_json(votes: list[Vote] | None) -> str | None:
+    return json.encode(votes).decode() if votes else None
 
 
 @contextmanager

@@ -30,6 +30,16 @@ class VoteFilter(Struct, frozen=True):
         where.add("votes.lesson = ?", self.lesson)
         return where
 
+    def matches(self, vote: Vote) -> bool:
+        """Apply the same conditions, but for the lesson, to a vote in hand."""
+        return (
+            self.user in (None, vote.user)
+            and self.source in (None, vote.source)
+            and self.label in (None, vote.label)
+            and (self.since is None or vote.time >= self.since)
+            and (self.until is None or vote.time < self.until)
+        )
+
 
 class ListedVote(Struct, frozen=True):
     """A vote, with enough of its message to show in a list."""

@@ -12,3 +12,6 @@ ALTER TABLE votes ADD COLUMN place BIGINT NOT NULL DEFAULT 0;
 UPDATE votes SET place = lesson;
 ALTER TABLE ledger ADD COLUMN last_place BIGINT NOT NULL DEFAULT 0;
 UPDATE ledger SET last_place = last_lesson;
+
+-- The same user's earlier votes that an operator's vote replaced, oldest first, as JSON.
+ALTER TABLE votes ADD COLUMN replaced TEXT;
