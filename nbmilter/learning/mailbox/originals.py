@@ -9,7 +9,7 @@ from nbmilter.learning.content import lesson_content_from, lesson_content_of
 from nbmilter.mail.addresses import header_addresses
 from nbmilter.mail.enclosed.forwards import attached_messages, attached_outlook_files
 from nbmilter.mail.enclosed.outlook import message_in_outlook_file
-from nbmilter.mail.enclosed.quotes import Quote
+from nbmilter.mail.enclosed.quotes import Quote, quote_in
 from nbmilter.mail.extract import Extract, extract_message, unpack
 from nbmilter.store.ledger.edit import LessonContent
 from nbmilter.store.received import received_by
@@ -29,24 +29,24 @@ def originals_of(forward: bytes, database: Database, forwarder: str = "") -> lis
     files = attached_outlook_files(forward)
     for rebuilt in filter(None, map(message_in_outlook_file, files)):
         # Outlook does not keep the bytes, so only the history knows the message's identity.
-        originals.append(
-            _quoted_in(extract_message(rebuilt), wrapper, forwarder, database) or rebuilt
-        )
-    if not (originals or files) and (quoted := _quoted_in(wrapper, wrapper, forwarder, database)):
-        originals.append(quoted)
-    return originals
+        saved = extract_message(rebuilt)
+        quote = Quote(saved.text, [saved.sender], [saved.subject])
+        originals.append(_find(quote, wrapper, forwarder, database) or rebuilt)
+    if originals or files:
+        return originals
+    quoted = _find(quote_in(wrapper, forwarder), wrapper, forwarder, database)
+    return [quoted] if quoted else []
 
 
 def content_of(original: Original) -> LessonContent:
     return lesson_content_of(original) if isinstance(original, bytes) else original
 
 
-def _quoted_in(
-    text: Extract, wrapper: Extract, forwarder: str, database: Database
+def _find(
+    quote: Quote, wrapper: Extract, forwarder: str, database: Database
 ) -> LessonContent | None:
     if not forwarder:
         return None
-    quote = Quote(text)
     best, longest = None, 0
     received = received_by(database, forwarder, quote.names)
     for identity, packed, verdict in islice(received, _MOST_CANDIDATES):

@@ -1,5 +1,6 @@
 """Forwards in learn folders teach their original, and never their wrapper."""
 
+import html
 import textwrap
 from itertools import count
 
@@ -24,14 +25,18 @@ STYLES = {
         f"\r\n{WRAPPED}",
     ),
     "german outlook": ("WG: ", f"Von: Prize Desk\r\nBetreff: {SUBJECT}\r\n\r\n{TEXT}"),
-    "apple": ("Odd? ", textwrap.indent(f"From: {AUTHOR}\r\nTo: me\r\n\r\n{WRAPPED}", "> ")),
+    "apple": (
+        "Odd? ",
+        "Begin forwarded message:\r\n\r\n"
+        + textwrap.indent(f"From: {AUTHOR}\r\nSubject: {SUBJECT}\r\nTo: me\r\n\r\n{WRAPPED}", "> "),
+    ),
 }
 _ids = count()
 
 
 def inline(style="gmail", author=RECIPIENT):
     prefix, quote = STYLES[style]
-    text = f"Is this real?\r\nAlice\r\n\r\n{quote}"
+    text = f"Question: is this real?\r\nAlice\r\nEmail: {author}\r\n\r\n{quote}"
     return stamped(message(text, subject=prefix + SUBJECT, author=author), "ham")
 
 
@@ -73,6 +78,27 @@ def test_only_mail_that_the_forwarder_received_is_found(make_learner, dovecot, a
     learner.sync()
 
     assert learner.label(ORIGINAL) == "spam"
+
+
+def test_an_html_table_of_headers_is_read(desk, alice):
+    fields = {"Subject": SUBJECT, "Date": "Monday", "From": html.escape(AUTHOR), "To": RECIPIENT}
+    rows = "".join(f"<tr><th>{name}: </th><td>{value}</td></tr>" for name, value in fields.items())
+    body, kind = f"<p>Look</p><table>{rows}</table><p>{TEXT}</p>", b"Content-Type: text/html\r\n"
+    pass_through(desk, ORIGINAL)
+    alice.receive("INBOX", message(body, headers=kind, author=RECIPIENT))
+
+    desk.sync()
+
+    assert desk.label(ORIGINAL) == "spam"
+
+
+def test_earlier_mail_in_the_forwarded_thread_is_not_the_original(desk, alice):
+    pass_through(desk, ORIGINAL)
+    reply = f"From: eve@example.net\r\nTo: {AUTHOR}\r\nSubject: Re: {SUBJECT}\r\n\r\nPay me!\r\n"
+    text = reply + STYLES["gmail"][1]
+    alice.receive("INBOX", message(text, subject=f"FW: {SUBJECT}", author=RECIPIENT))
+
+    assert (desk.sync().tally.skipped, desk.counts) == (1, (0, 0))
 
 
 def test_a_report_without_an_original_is_skipped_and_counted_once(desk, alice):
