@@ -37,8 +37,16 @@ class UnconfirmedError(DeliveryError):
     """It was sent the whole message and did not answer, so it may have taken it after all."""
 
 
-class StoreUnreachableError(StoreError):
-    """The database server is down or silent. Mail flows on without it."""
+class StoreUnavailableError(StoreError):
+    """The database can store nothing for now. Mail flows on without it."""
+
+
+class StoreUnreachableError(StoreUnavailableError):
+    """The database server is down or silent."""
+
+
+class LockedError(StoreUnavailableError):
+    """Another process has kept a lock for too long."""
 
 
 class NewerSchemaError(StoreError):

@@ -4,14 +4,19 @@ The last rule is what lets `sudo nbmilter learn` leave the state usable by the s
 """
 
 import fcntl
+import math
 import os
+import shutil
+import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
-from nbmilter.errors import StoreError
+from nbmilter.errors import LockedError, StoreError
 
 _DAEMON_LOCK = "daemon.lock"
+_SECONDS_FOR_A_SUSPENDED_HOLDER = 2
+_LARGEST_RESERVE_BYTES = 500_000_000
 
 
 def open_private(path: Path) -> int:
@@ -32,20 +37,73 @@ def open_private(path: Path) -> int:
 
 
 @contextmanager
-def file_lock(path: Path, *, wait: bool = True, shared: bool = False) -> Iterator[bool]:
-    """Exclude other threads and processes. Yields whether the lock was had."""
+def file_lock(
+    path: Path, *, wait: bool = True, shared: bool = False, seconds: float = math.inf
+) -> Iterator[bool]:
+    """Exclude other threads and processes. Yields whether the lock was had.
+
+    A wait ends in LockedError after `seconds`, or once the holder is seen to be suspended.
+    """
     descriptor = open_private(path)
     try:
-        try:
-            kind = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
-            fcntl.flock(descriptor, kind | (0 if wait else fcntl.LOCK_NB))
-            held = True
-        except BlockingIOError:
-            held = False
+        held = try_lock(descriptor, shared=shared)
+        if wait and not held:
+            held = _await_lock(path, descriptor, shared, seconds)
+        if held and not shared:
+            with suppress(OSError):  # A full disk costs only the name in a waiter's error.
+                os.pwrite(descriptor, b"%10d" % os.getpid(), 0)
         yield held
     finally:
         # Closing alone would leave it locked while a forked child has the descriptor.
         fcntl.flock(descriptor, fcntl.LOCK_UN)
+        os.close(descriptor)
+
+
+def try_lock(descriptor: int, *, shared: bool = False) -> bool:
+    try:
+        fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def _await_lock(path: Path, descriptor: int, shared: bool, seconds: float) -> bool:
+    """flock has no time-out, so this polls, more slowly once the wait has grown long."""
+    started = time.monotonic()
+    while not try_lock(descriptor, shared=shared):
+        waited = time.monotonic() - started
+        if waited > min(seconds, _SECONDS_FOR_A_SUSPENDED_HOLDER):
+            holder = os.pread(descriptor, 10, 0).decode(errors="replace").strip()
+            if _is_suspended(holder):
+                raise LockedError(
+                    f"{path} is locked by process {holder}, which is suspended; "
+                    "resume it with `fg`, or end it"
+                )
+            if waited > seconds:
+                raise LockedError(f"{path} has been locked for {seconds:g} s by process {holder}")
+        time.sleep(0.001 if waited < 1 else 0.01)
+    return True
+
+
+def _is_suspended(pid: str) -> bool:
+    with suppress(OSError, ValueError):
+        # The state follows the command's name, which is in parentheses (proc_pid_stat(5)).
+        return Path(f"/proc/{int(pid)}/stat").read_bytes().rpartition(b") ")[2].startswith(b"T")
+    return False
+
+
+def room_above_reserve(state_dir: Path) -> int:
+    """Return the free bytes that mail may take. The rest is for the index, lessons and deleting."""
+    disk = shutil.disk_usage(state_dir)
+    return disk.free - min(disk.total // 4, _LARGEST_RESERVE_BYTES)
+
+
+def sync_folder(folder: Path) -> None:
+    """Make a rename in `folder` survive a power cut."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
         os.close(descriptor)
 
 

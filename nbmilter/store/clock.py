@@ -13,6 +13,7 @@ import msgspec
 
 from nbmilter.config.values import DAY
 from nbmilter.errors import StoreError
+from nbmilter.mail.ids import first_id_at
 from nbmilter.store.marks import read_mark, write_mark
 from nbmilter.store.sql.database import Database
 
@@ -22,6 +23,7 @@ DOUBT_SECONDS = 3 * DAY
 """Long enough for someone to answer the alert after a weekend."""
 MARK = "clock"
 _SAVED_EVERY_SECONDS = 600
+_EXPIRED_AT_ONCE = 10_000
 
 
 class _Belief(msgspec.Struct):
@@ -63,6 +65,21 @@ def arrival_time(database: Database, stamped: float) -> float:
     """Mail that is stamped by a clock that has leapt back must not expire when it returns."""
     belief = _read(database)
     return belief.time if belief and time.time() < belief.time - LARGEST_STEP else stamped
+
+
+def expired_ids(database: Database, table: str, before: float) -> list[str]:
+    """List mail that arrived before a time. Mail stamped with the future is aged from now on."""
+    soon = time.time() + LARGEST_STEP
+    future, stray = first_id_at(soon), "id >= ? AND received_at > ?"
+    strays = database.rows(f"SELECT 1 FROM {table} WHERE {stray} LIMIT 1", (future, soon))
+    if strays and not clock_leap(database, time.time()):
+        restamp = f"UPDATE {table} SET received_at = ? WHERE {stray}"
+        database.execute(restamp, (time.time(), future, soon))
+    query = f"SELECT id FROM {table} WHERE {{}} AND received_at < ? LIMIT {_EXPIRED_AT_ONCE}"
+    return [
+        *database.column(query.format("id < ?"), (first_id_at(before), before)),
+        *database.column(query.format("id >= ?"), (future, before)),
+    ]
 
 
 def _read(database: Database) -> _Belief | None:

@@ -10,19 +10,29 @@ from msgspec import Struct, msgpack
 from nbmilter.mail.addresses import mailbox_of
 from nbmilter.mail.ids import first_id_at
 from nbmilter.records import Envelope, EnvelopePath
-from nbmilter.store.sql.database import Conditions, Database, SqlRow, batches, marks, page_clause
+from nbmilter.store.clock import arrival_time, expired_ids
+from nbmilter.store.sql.database import (
+    ROWS_AT_ONCE,
+    Conditions,
+    Database,
+    SqlRow,
+    batches,
+    marks,
+    page_clause,
+)
 from nbmilter.text import printable
 
 _COLUMNS = "id, received_at, sender, author, subject, score, probability, size, client"
 _values = attrgetter(*_COLUMNS.split(", "))
 _ORDERS = {"newest": "id DESC", "lowest": "{score}, id", "highest": "{score} DESC, id DESC"}
-# Held messages can be large, and deleting one overwrites it.
-_DELETED_AT_ONCE = 50
+_BYTES_DELETED_AT_ONCE = 4 << 20
 
 HeldOrder = Literal["newest", "lowest", "highest"]
 
 
 class Held(Struct):
+    """A held message as lists show it."""
+
     id: str
     received_at: float
     sender: str  # Of the envelope.
@@ -46,6 +56,8 @@ class HeldFilter(Struct, frozen=True):
 
 
 class HeldStore:
+    """The quarantine's tables."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
@@ -53,6 +65,7 @@ class HeldStore:
         """Store a message for the envelope's recipients. It is synced when this returns."""
         paths = {path.address: path for path in reversed(envelope.recipients)}
         with self._database.transaction():
+            held.received_at = arrival_time(self._database, held.received_at)
             row = *_values(held), _searchable(held), len(_shared_text(held))
             self._database.insert("held", f"{_COLUMNS}, searchable, shared_length", [row])
             content = held.id, msgpack.encode(envelope.sender), message
@@ -133,10 +146,12 @@ class HeldStore:
                 self._database.execute(query, (_searchable(held), id))
 
     def expire(self, before: float) -> int:
-        ids = self._database.column("SELECT id FROM held WHERE id < ?", (first_id_at(before),))
-        for some in batches(ids, _DELETED_AT_ONCE):
-            self._database.execute(f"DELETE FROM held WHERE id IN ({marks(some)})", some)
-        return len(ids)
+        count = 0
+        while expired := expired_ids(self._database, "held", before):
+            sizes = self._database.rows_in("SELECT id, size FROM held WHERE id IN", expired)
+            for ids in _in_small_runs(sizes):
+                count += self._database.execute(f"DELETE FROM held WHERE id IN ({marks(ids)})", ids)
+        return count
 
     def _lock(self, id: str) -> None:
         self._database.rows(f"SELECT 1 FROM held WHERE id = ?{self._database.for_update}", (id,))
@@ -156,6 +171,20 @@ class HeldStore:
             if mailboxes is None or mailbox in mailboxes:
                 found[id].recipients.append(recipient)
         return [held for held in found.values() if held.recipients]
+
+
+def _in_small_runs(sizes: list[SqlRow]) -> Iterator[list[str]]:
+    """Overwritten bytes go through SQLite's log, so one transaction deletes only so many."""
+    run: list[str] = []
+    total = 0
+    for id, size in sizes:
+        if run and (total + size > _BYTES_DELETED_AT_ONCE or len(run) == ROWS_AT_ONCE):
+            yield run
+            run, total = [], 0
+        run.append(id)
+        total += size
+    if run:
+        yield run
 
 
 def _shared_text(held: Held) -> str:

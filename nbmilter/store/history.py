@@ -9,8 +9,8 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 from nbmilter.mail.ids import first_id_at
+from nbmilter.store.clock import expired_ids
 from nbmilter.store.sql.database import (
-    ROWS_AT_ONCE,
     Conditions,
     Database,
     batches,
@@ -55,6 +55,8 @@ _COLUMNS = columns_of(HistoryEntry)
 
 
 class HistoryStore:
+    """The history's tables."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
@@ -115,8 +117,7 @@ class HistoryStore:
                     self._database.execute(f"DELETE FROM {table} WHERE id IN ({marks(some)})", some)
 
     def expire(self, before: float) -> None:
-        query = f"SELECT id FROM history WHERE id < ? LIMIT {20 * ROWS_AT_ONCE}"
-        while ids := self._database.column(query, (first_id_at(before),)):
+        while ids := expired_ids(self._database, "history", before):
             self.remove(ids)
         oldest_hour = int(before // HOUR) - _TRAFFIC_HOURS
         self._database.execute("DELETE FROM traffic WHERE hour < ?", (oldest_hour,))

@@ -6,7 +6,7 @@ Each thread gets its own connection, on first use. Every driver failure becomes 
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from itertools import chain
 from typing import Any, TypeVar
 
@@ -26,11 +26,15 @@ _ROWS_A_STATEMENT = 50
 
 
 class Database(ABC):
+    """SQLite or PostgreSQL."""
+
     driver_error: type[Exception]
     begin_snapshot: str
     begin_write: str
     for_update: str
     """Appended to a SELECT inside `transaction`, it keeps other writers off the rows."""
+    write_seconds: float
+    """A small write that takes longer than this has met a fault."""
 
     def __init__(self) -> None:
         self._local = threading.local()
@@ -56,19 +60,43 @@ class Database(ABC):
     def scrub(self) -> None:
         """Leave no readable trace of deleted rows, as far as the database allows."""
 
+    @abstractmethod
+    def column_types(self, table: str) -> dict[str, str]:
+        """Return each column's type, in upper case."""
+
+    @abstractmethod
+    def stream(self, sql: str, rows_at_once: int) -> Iterator[list[SqlRow]]:
+        """Read more rows than fit in memory. Call it inside a transaction."""
+
+    @abstractmethod
+    def require_room(self, size: int) -> None:
+        """Raise StoreUnavailableError if so many bytes of mail should not be entrusted to it."""
+
+    @abstractmethod
+    def verify(self) -> None:
+        """Raise StoreUnavailableError if what is stored is damaged. It may read everything."""
+
+    @abstractmethod
+    def shrink(self) -> None:
+        """Give the space of deleted rows back, in steps that hold up no other writer."""
+
+    def probe(self) -> None:
+        """Raise StoreError unless a write would be taken now. Nothing is written."""
+        with self.transaction():
+            self.execute("UPDATE marks SET value = value WHERE FALSE")
+
     def execute(self, sql: str, values: Sequence[object] = ()) -> int:
         """Run a statement and return how many rows it changed."""
-        try:
-            return int(self._connection().execute(self.translate(sql), values).rowcount)
-        except self.driver_error as error:
-            raise self._failure(error) from error
+        with self.transaction():
+            return self._run(sql, values)
 
     def execute_many(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
         if rows:
-            try:
-                self._connection().cursor().executemany(self.translate(sql), rows)
-            except self.driver_error as error:
-                raise self._failure(error) from error
+            with self.transaction():
+                try:
+                    self._connection().cursor().executemany(self.translate(sql), rows)
+                except self.driver_error as error:
+                    raise self._failure(error) from error
 
     def insert(
         self, table: str, columns: str, rows: Sequence[Sequence[object]], on_conflict: str = ""
@@ -102,11 +130,11 @@ class Database(ABC):
 
     def transaction(self) -> AbstractContextManager[None]:
         """Write atomically. When the block ends, the changes are on disk."""
-        return self._between(self.begin_write)
+        return nullcontext() if self._in_transaction else self._writing()
 
     def snapshot(self) -> AbstractContextManager[None]:
         """Read one consistent state, without holding up writers."""
-        return self._between(self.begin_snapshot)
+        return nullcontext() if self._in_transaction else self._between(self.begin_snapshot)
 
     def close(self) -> None:
         """Close this thread's connection. The next query opens another."""
@@ -115,16 +143,26 @@ class Database(ABC):
             with suppress(self.driver_error):
                 connection.close()
 
+    @property
+    def _in_transaction(self) -> bool:
+        return getattr(self._local, "in_transaction", False)
+
+    def _writing(self) -> AbstractContextManager[None]:
+        return self._between(self.begin_write)
+
+    def _run(self, sql: str, values: Sequence[object] = ()) -> int:
+        try:
+            return int(self._connection().execute(self.translate(sql), values).rowcount)
+        except self.driver_error as error:
+            raise self._failure(error) from error
+
     @contextmanager
     def _between(self, begin: str) -> Iterator[None]:
-        if getattr(self._local, "in_transaction", False):
-            yield
-            return
-        self.begin(begin)
+        self._begin(begin)
         self._local.in_transaction = True
         try:
             yield
-            self.execute("COMMIT")
+            self._run("COMMIT")
         except BaseException:
             # Closing rolls back, and unlike ROLLBACK it cannot fail or hang.
             self.close()
@@ -132,21 +170,21 @@ class Database(ABC):
         finally:
             self._local.in_transaction = False
 
-    def begin(self, statement: str) -> None:
+    def _begin(self, statement: str) -> None:
         was_connected = hasattr(self._local, "connection")
         try:
-            self.execute(statement)
+            self._run(statement)
         except StoreError as error:
             # A connection that idled through a server restart fails once, having done nothing.
             if not (was_connected and isinstance(error, StoreUnreachableError)):
                 raise
-            self.execute(statement)
+            self._run(statement)
 
     def _connection(self) -> Any:
         try:
             return self._local.connection
         except AttributeError:
-            if getattr(self._local, "in_transaction", False):
+            if self._in_transaction:
                 raise StoreError("the connection was lost during a transaction") from None
         self._local.connection = self.connect()
         try:

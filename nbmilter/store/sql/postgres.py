@@ -9,8 +9,8 @@ from typing import Any
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
-from nbmilter.errors import SettingsError, StoreError, StoreUnreachableError
-from nbmilter.store.sql.database import Database
+from nbmilter.errors import SettingsError, StoreError, StoreUnavailableError, StoreUnreachableError
+from nbmilter.store.sql.database import Database, SqlRow
 
 # A dead link must end in an error within seconds. The URL can override each of these.
 _CONNECTION_DEFAULTS = {
@@ -30,14 +30,19 @@ _SESSION = """
     WHERE current_setting('synchronous_commit') = 'off'
 """
 _CONNECTION_STATES = ("08", "57P")
+# A read-only server, a full disk, and damaged data or indexes.
+_CANNOT_STORE_STATES = ("25006", "53100", "XX001", "XX002")
 _LOCK_SPACE = zlib.crc32(b"nbmilter") << 31
 
 
 class Postgres(Database):
+    """A server that several hosts share."""
+
     driver_error = psycopg.Error
     begin_snapshot = "BEGIN ISOLATION LEVEL REPEATABLE READ"
     begin_write = "BEGIN ISOLATION LEVEL READ COMMITTED"
     for_update = " FOR UPDATE"
+    write_seconds = 3
 
     def __init__(self, url: str, password_file: Path | None) -> None:
         super().__init__()
@@ -68,7 +73,9 @@ class Postgres(Database):
         is_gone = isinstance(error, psycopg.OperationalError) and (
             error.sqlstate is None or error.sqlstate.startswith(_CONNECTION_STATES)
         )
-        kind = StoreUnreachableError if is_gone else StoreError
+        kind: type[StoreError] = StoreUnreachableError if is_gone else StoreError
+        if getattr(error, "sqlstate", None) in _CANNOT_STORE_STATES:
+            kind = StoreUnavailableError
         # The later lines of a server error can quote the row, which is someone's mail.
         return kind(f"PostgreSQL: {str(error).partition(chr(10))[0]}")
 
@@ -98,4 +105,33 @@ class Postgres(Database):
             raise self.explain(error) from error
 
     def scrub(self) -> None:
-        self.execute("VACUUM")
+        self._run("VACUUM")
+
+    def column_types(self, table: str) -> dict[str, str]:
+        query = (
+            "SELECT column_name, upper(data_type) FROM information_schema.columns "
+            "WHERE table_name = ? AND table_schema = current_schema()"
+        )
+        return dict(self.rows(query, (table,)))
+
+    def stream(self, sql: str, rows_at_once: int) -> Iterator[list[SqlRow]]:
+        self._run(f"DECLARE streamed NO SCROLL CURSOR FOR {sql}")
+        while rows := self.rows(f"FETCH {rows_at_once:d} FROM streamed"):
+            yield rows
+        self._run("CLOSE streamed")
+
+    def require_room(self, size: int) -> None:
+        """A client cannot see the server's disk. A full one refuses the write."""
+
+    def verify(self) -> None:
+        """The server checks each page as it reads it."""
+
+    def shrink(self) -> None:
+        """Autovacuum makes the space fit for use again."""
+
+    def probe(self) -> None:
+        try:
+            super().probe()
+        finally:
+            # A session keeps the read-only default that it began with, so each probe is a new one.
+            self.close()

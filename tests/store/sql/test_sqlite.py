@@ -1,0 +1,61 @@
+import sqlite3
+import subprocess
+from contextlib import closing
+
+import pytest
+
+from nbmilter.files import file_lock
+from nbmilter.store.held import HeldStore
+from nbmilter.store.marks import write_mark
+from nbmilter.store.sql.sqlite import Sqlite
+from tests.samples import RECIPIENT, bulk, gtube
+from tests.web.support import hold
+
+
+@pytest.mark.parametrize("made_to_shrink", [True, False])
+def test_expiry_keeps_the_log_small_and_gives_the_space_back(tmp_path, made_to_shrink):
+    if not made_to_shrink:  # As schema 1's files were.
+        with closing(sqlite3.connect(tmp_path / "nbmilter.sqlite")) as connection:
+            connection.execute("PRAGMA journal_mode = WAL")
+    database = Sqlite(tmp_path, durable=False)
+    for _ in range(40):
+        hold(database, gtube(bulk(1)), [RECIPIENT], 20, 5000)
+    kept = hold(database, gtube(bulk(1)), [RECIPIENT])
+    store = HeldStore(database)
+
+    assert store.expire(store.get(kept).received_at - 100) == 40
+    assert database.files.log.stat().st_size < 12e6
+    database.shrink()
+
+    assert database.path.stat().st_size + database.files.log.stat().st_size < 6e6
+    assert store.content(kept)[1] == gtube(bulk(1))
+    database.verify()
+
+
+def test_every_write_and_checkpoint_is_under_the_one_lock(tmp_path):
+    """SQLite before 3.51.3 can lose commits if a checkpoint meets another connection's write."""
+    database, unlocked = Sqlite(tmp_path), []
+
+    def note(statement):
+        with file_lock(tmp_path / "write.lock", wait=False) as is_free:
+            if is_free and any(word in statement for word in ("INSERT", "COMMIT", "checkpoint")):
+                unlocked.append(statement)
+
+    database._connection().set_trace_callback(note)
+    write_mark(database, "a", "1")
+    database.execute_many("INSERT INTO marks (name, value) VALUES (?, ?)", [("b", "2")])
+    database.scrub()
+    assert unlocked == []
+
+    database.rows("PRAGMA wal_checkpoint")
+    assert unlocked == ["PRAGMA wal_checkpoint"]
+
+
+def test_a_state_directory_may_be_copied_with_its_log(tmp_path):
+    running = Sqlite(tmp_path / "old")
+    write_mark(running, "a", "1")
+    subprocess.run(["cp", "-r", tmp_path / "old", tmp_path / "new"], check=True)
+
+    copy = Sqlite(tmp_path / "new")
+    write_mark(copy, "b", "2")
+    assert copy.column("SELECT value FROM marks ORDER BY name") == ["1", "2"]
