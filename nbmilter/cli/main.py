@@ -30,6 +30,8 @@ _COMMANDS = {
     "erase": ("state", "Remove a person's lessons, held mail and history for good."),
     "export": ("state", "Write the ledger to a file."),
     "import": ("state", "Merge an exported ledger."),
+    "backup": ("backup", "Copy the database to a file, while mail flows."),
+    "restore": ("backup", "Put a back-up in the database's place."),
     "move-to-postgres": ("state", "Copy the SQLite state into PostgreSQL."),
     "quarantine": ("quarantine", "List, show, release and delete held mail."),
     "history": ("history", "Find out what happened to a message."),
@@ -41,6 +43,8 @@ _COMMANDS = {
 
 
 class _LazyGroup(click.Group):
+    """Imports a command only when it runs."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
 
