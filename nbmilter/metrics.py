@@ -39,7 +39,9 @@ MISJUDGED = _state("misjudged_messages", "Those of them that we had got wrong.",
 QUARANTINE_MESSAGES = _state("quarantine_messages", "Messages held.")
 QUARANTINE_BYTES = _state("quarantine_bytes", "Their total size.")
 STATE_FREE_BYTES = _state("state_free_bytes", "Free space on the state directory's disk.")
-DATABASE_UP = _state("database_up", "1 if the database answered within the last few seconds.")
+STATE_ROOM_BYTES = _state("state_room_bytes", "That less the reserve. Below 0, no mail is held.")
+DATABASE_UP = _state("database_up", "1 if the database is sound and has just taken a write.")
+CLOCK_LEAP = _state("clock_leap_seconds", "How far the clock is from the time that expiry goes by.")
 
 IMAP_LESSONS = Counter("nbmilter_imap_lessons", "Votes taken from mailboxes.", ["label", "source"])
 IMAP_ERRORS = Counter("nbmilter_imap_errors", "Accounts that could not be read.", ["kind"])

@@ -24,6 +24,8 @@ class Verdict(StrEnum):
 
 
 class Action(StrEnum):
+    """What is done with a message for a recipient."""
+
     FORWARD = "forward"
     QUARANTINE = "quarantine"
     REJECT = "reject"

@@ -33,6 +33,11 @@ def gtube(body=b"", **fields):
     return message(GTUBE.encode() + b"\r\n" + body, **{"subject": "Certain spam", **fields})
 
 
+def bulk(megabytes):
+    """A body of about that size."""
+    return (b"x" * 98 + b"\r\n") * int(megabytes * 10_000)
+
+
 def header_values(raw, name):
     head = re.split(rb"\r?\n\r?\n", raw, maxsplit=1)[0]
     found = re.findall(rb"(?im)^%b[ \t]*:(.*(?:\n[ \t].*)*)" % name.encode(), head)

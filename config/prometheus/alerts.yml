@@ -47,6 +47,18 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The disk under the quarantine and the index has less than 1 GB free.
+      - alert: NbmilterDiskAtReserve
+        expr: nbmilter_state_room_bytes <= 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: The disk is down to its reserve, so spam is tagged instead of held.
+      - alert: NbmilterClockLeapt
+        expr: abs(nbmilter_clock_leap_seconds) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The clock has leapt by days. If it is wrong, set it within three days.
       - alert: NbmilterQuarantineFailing
         expr: increase(nbmilter_quarantine_failures_total[10m]) > 0
         labels: {severity: critical}
@@ -57,7 +69,7 @@ groups:
         for: 1m
         labels: {severity: critical}
         annotations:
-          summary: The database does not answer. Mail flows, but none is held or learned.
+          summary: The database is silent, damaged or read-only, so no mail is held. Run nbmilter doctor.
       - alert: NbmilterReloadRefused
         expr: nbmilter_settings_current == 0
         labels: {severity: warning}

@@ -9,6 +9,8 @@ DEFAULT_MAX_MESSAGE_BYTES = 64 * 1024 * 1024
 
 
 class SmtpSettings(Section, frozen=True):
+    """The `smtp` section."""
+
     listen: Annotated[Address | None, about("Where mail comes in. null turns the proxy off.")] = (
         Address("127.0.0.1:10025")
     )
@@ -65,6 +67,8 @@ class SmtpSettings(Section, frozen=True):
 
 
 class MilterSettings(Section, frozen=True):
+    """The `milter` section."""
+
     listen: Annotated[
         Address | None, about("The address in Postfix's smtpd_milters, such as 127.0.0.1:10027.")
     ] = None

@@ -25,12 +25,16 @@ def _default_state_dir() -> Path:
 
 
 class MetricsSettings(Section, frozen=True):
+    """The `metrics` section."""
+
     listen: Annotated[Address | None, about("Serves /metrics, /healthz and /readyz.")] = Address(
         "127.0.0.1:9725"
     )
 
 
 class QuarantineSettings(Section, frozen=True):
+    """The `quarantine` section."""
+
     keep_days: Annotated[Days, about("Held mail is deleted after this long.")] = 30
     release_via: Annotated[
         Address | None,
@@ -42,6 +46,8 @@ class QuarantineSettings(Section, frozen=True):
 
 
 class ClassifierSettings(Section, frozen=True):
+    """The `classifier` section."""
+
     model: Annotated[
         Literal["adaptive", "multinomial"], about("adaptive, or the textbook multinomial.")
     ] = "adaptive"
@@ -55,6 +61,8 @@ class ClassifierSettings(Section, frozen=True):
 
 
 class LedgerSettings(Section, frozen=True):
+    """The `ledger` section."""
+
     keep_days: Annotated[Days, about("Older lessons are evicted at a refit.")] = 365
     daily_lessons_per_user: Annotated[
         Count, about("Corrections that one user may teach in 24 hours; as many agreements again.")
@@ -62,6 +70,8 @@ class LedgerSettings(Section, frozen=True):
 
 
 class HistorySettings(Section, frozen=True):
+    """The `history` section."""
+
     keep_days: Annotated[
         Annotated[float, Meta(ge=0, le=36_500)],
         about("How long verdicts, with an extract of each message, are kept. 0 keeps none."),
@@ -69,12 +79,16 @@ class HistorySettings(Section, frozen=True):
 
 
 class LogSettings(Section, frozen=True):
+    """The `log` section."""
+
     format: Annotated[Literal["plain", "json"], about("plain or json, on standard error.")] = (
         "plain"
     )
 
 
 class Settings(Section, frozen=True):
+    """A whole settings file."""
+
     state_dir: Annotated[
         Path,
         about(
@@ -91,6 +105,10 @@ class Settings(Section, frozen=True):
     workers: Annotated[Count | None, about("Processes that handle mail. null: one per core.")] = (
         None
     )
+    max_bytes_in_flight: Annotated[
+        Count,
+        about("Mail that one worker keeps in memory. More is spooled to state_dir, or deferred."),
+    ] = 64 << 20
     hostname: Annotated[
         Annotated[str, Meta(pattern=r"^[A-Za-z0-9_.-]+\Z")] | None,
         about("Our name in greetings and headers. null: the machine's."),

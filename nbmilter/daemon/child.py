@@ -25,7 +25,7 @@ _STOP, _RETIRE, _ALIVE, _CLOSED = b"s", b"r", b"a", b"c"
 
 @dataclass(frozen=True)
 class ProcessConfig:
-    """What one group of processes works by. A replacement gets the same, certificate included."""
+    """What one group of processes runs with. A replacement gets the same, certificate included."""
 
     settings: Settings
     sockets: dict[str, socket.socket]
@@ -54,6 +54,8 @@ class ProcessContext:
 
 @dataclass(frozen=True)
 class ProcessRole:
+    """A kind of process: what it runs, and which listeners it gets."""
+
     name: str
     run: Callable[[ProcessContext], None]
     listeners: tuple[str, ...] = ()
@@ -61,6 +63,8 @@ class ProcessRole:
 
 
 class Child:
+    """A forked process, as the supervisor sees it."""
+
     def __init__(
         self,
         role: ProcessRole,
@@ -81,7 +85,7 @@ class Child:
             self.pid = os.fork()
             if self.pid == 0:
                 unused = [it for it in (self.line, *parents_own) if it not in own.values()]
-                _live(
+                _run_child(
                     role, name, ProcessContext(config.settings, own, config.tls, their_end), unused
                 )
         finally:
@@ -112,7 +116,7 @@ def _tell(line: socket.socket, news: bytes) -> None:
         line.send(news, socket.MSG_DONTWAIT)
 
 
-def _live(
+def _run_child(
     role: ProcessRole, name: str, context: ProcessContext, unused: list[socket.socket]
 ) -> NoReturn:
     code = 1
@@ -127,7 +131,7 @@ def _live(
         for inherited in unused:
             inherited.close()
         write_as(name)
-        threading.Thread(target=_obey, args=(context,), daemon=True).start()
+        threading.Thread(target=_await_stop, args=(context,), daemon=True).start()
         role.run(context)
         code = 0
     except NbmilterError as error:
@@ -140,7 +144,7 @@ def _live(
         os._exit(code)
 
 
-def _obey(context: ProcessContext) -> None:
+def _await_stop(context: ProcessContext) -> None:
     with suppress(OSError):
         while context.line.recv(1) == _RETIRE:
             context.is_replaced = True

@@ -32,6 +32,8 @@ def key_of(name: str) -> str:
 
 
 class Listeners:
+    """The sockets that we have bound or systemd has passed."""
+
     def __init__(self) -> None:
         self._inherited = inherited_sockets()
         self._bound: dict[Address, socket.socket] = {}

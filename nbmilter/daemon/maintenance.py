@@ -14,6 +14,7 @@ from nbmilter.bayes.index import IndexReader
 from nbmilter.config.values import DAY
 from nbmilter.daemon.child import ProcessContext
 from nbmilter.errors import NbmilterError
+from nbmilter.files import room_above_reserve
 from nbmilter.filtering.signals.sender_lists import refresh_snapshot
 from nbmilter.learning.trainer import Trainer
 from nbmilter.operations.status import read_status
@@ -21,6 +22,7 @@ from nbmilter.quarantine.digests import send_due_digests
 from nbmilter.records import Label
 from nbmilter.smtp.delivery import deliverer
 from nbmilter.store.audit import AuditLog
+from nbmilter.store.clock import clock_leap, trusted_now
 from nbmilter.store.held import HeldStore
 from nbmilter.store.history import HistoryStore
 from nbmilter.store.sender_rules import SenderRuleStore
@@ -31,10 +33,11 @@ log = logging.getLogger(__name__)
 _DATABASE_SILENCE_SECONDS = 5
 _STALE_INDEX_SECONDS = 7 * DAY
 _RETRY_SECONDS = 1
-_LONGEST_PAUSE_SECONDS = 60
 
 
 class Maintenance:
+    """The process that looks after the stored state."""
+
     def __init__(self, context: ProcessContext, database: Database) -> None:
         self._context = context
         self._settings = context.settings
@@ -43,13 +46,17 @@ class Maintenance:
         self._index = IndexReader(self._trainer.indexer.path)
         self._answered_at = float("-inf")
         self._verified_version: object = None
+        self._doubts_clock = False
 
     def run(self) -> None:
         settings = self._settings
         self._every(0.2, self._follow, then=self._context.report_alive)
-        self._every(1, self._ping)
+        self._every(1, self._probe)
+        self._every(1, self._watch_clock)
+        self._every(2, self._database.shrink)
+        self._every(10, self._database.verify, at_most_busy=0.01, longest_pause=DAY)
         self._every(1, self._measure, at_most_busy=0.02)
-        self._every(2, self._verify)
+        self._every(2, self._verify_index)
         self._every(1, self._refit)
         shortest_life = min(settings.quarantine.keep_days, settings.history.keep_days or 1) * DAY
         self._every(min(max(shortest_life / 2, 1), 60), self._expire)
@@ -65,6 +72,7 @@ class Maintenance:
         job: Callable[[], None],
         then: Callable[[], None] = lambda: None,
         at_most_busy: float = 1,
+        longest_pause: float = 60,
     ) -> None:
         def repeat() -> None:
             complaint = None
@@ -80,8 +88,8 @@ class Maintenance:
                     complaint = str(error)
                 then()
                 rest = (time.monotonic() - started) * (1 / at_most_busy - 1)
-                pause = max(seconds, _RETRY_SECONDS) if complaint else max(seconds, rest)
-                if self._context.stop.wait(min(pause, _LONGEST_PAUSE_SECONDS)):
+                pause = max(seconds, _RETRY_SECONDS if complaint else 0, rest)
+                if self._context.stop.wait(min(pause, longest_pause)):
                     return
 
         threading.Thread(target=repeat, daemon=True).start()
@@ -90,11 +98,18 @@ class Maintenance:
         refresh_snapshot(SenderRuleStore(self._database), self._settings.state_dir)
         metrics.LEDGER_POSITION.set(self._trainer.indexer.catch_up().position)
 
-    def _ping(self) -> None:
-        self._trainer.ledger.state()
+    def _probe(self) -> None:
+        self._database.probe()
         self._answered_at = time.monotonic()
 
-    def _verify(self) -> None:
+    def _watch_clock(self) -> None:
+        leap = clock_leap(self._database, time.time())
+        if leap and not self._doubts_clock:
+            log.warning("the clock has leapt by %+.1f days; expiry does not follow it", leap / DAY)
+        self._doubts_clock = bool(leap)
+        metrics.CLOCK_LEAP.set(leap)
+
+    def _verify_index(self) -> None:
         indexer = self._trainer.indexer
         hour = time.monotonic() // 3600  # A failing disk leaves the time of change alone.
         version = (indexer.path.stat().st_mtime_ns, hour) if indexer.path.exists() else None
@@ -108,7 +123,7 @@ class Maintenance:
             log.info("refitted the model in %.1f s", time.monotonic() - started)
 
     def _expire(self) -> None:
-        settings, now = self._settings, time.time()
+        settings, now = self._settings, trusted_now(self._database)
         with self._database.exclusive("expiry") as alone:
             if alone:
                 held = HeldStore(self._database)
@@ -138,4 +153,5 @@ class Maintenance:
     def _measure_this_host(self) -> None:
         metrics.DATABASE_UP.set(time.monotonic() - self._answered_at < _DATABASE_SILENCE_SECONDS)
         metrics.MODEL_READY.set(not self._trainer.model.lacks(self._index.view()[1]))
+        metrics.STATE_ROOM_BYTES.set(room_above_reserve(self._settings.state_dir))
         metrics.STATE_FREE_BYTES.set(shutil.disk_usage(self._settings.state_dir).free)

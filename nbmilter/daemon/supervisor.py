@@ -25,7 +25,7 @@ from nbmilter.daemon.listeners import Listeners, wanted_addresses
 from nbmilter.daemon.logs import configure_logging
 from nbmilter.daemon.preflight import preflight
 from nbmilter.daemon.roles import MAINTENANCE, MONITOR, WORKER, roles_for
-from nbmilter.daemon.worker import FINISH_SECONDS, LINGER_SECONDS
+from nbmilter.daemon.worker import FINISH_SECONDS, LINGER_SECONDS, REPORT_SECONDS
 from nbmilter.errors import NbmilterError, SettingsError
 from nbmilter.files import as_daemon
 
@@ -36,18 +36,23 @@ _INDEX_SECONDS_AT_START = 15
 _INDEX_SECONDS_AT_RELOAD = 300
 _START_SECONDS = 60
 _HANDOVER_SECONDS = 5
+_SILENT_SECONDS = 5 * REPORT_SECONDS
 _HANGING_SECONDS = 90
 _SHORTEST_LIFE_SECONDS = 1
 
 
 @dataclass(eq=False)
 class _ProcessGroup:
+    """The processes that run under one version of the settings."""
+
     config: ProcessConfig
     children: list[Child] = field(default_factory=list)
     restarts: list[tuple[float, ProcessRole]] = field(default_factory=list)
 
 
 class Supervisor:
+    """The daemon's first process."""
+
     def __init__(self, load_settings: Callable[[], Settings]) -> None:
         self._load_settings = load_settings
         self._listeners = Listeners()
@@ -75,7 +80,7 @@ class Supervisor:
                         self._signals.discard(signal.SIGHUP)
                         self._reload()
                     else:
-                        self._tend()
+                        self._poll()
             finally:
                 self._stop()
 
@@ -109,7 +114,7 @@ class Supervisor:
         while not (self._must_stop() or time.monotonic() > deadline):
             if all(child.is_ready or child.role is but_for for child in group.children):
                 return
-            self._tend()
+            self._poll()
             if group.restarts:
                 raise SettingsError("a process failed as it started; the lines above say why")
 
@@ -119,7 +124,7 @@ class Supervisor:
         while time.monotonic() < deadline and any(
             child.dismissed_at and not child.is_closed for child in self._children()
         ):
-            self._tend()
+            self._poll()
 
     def _reload(self) -> None:
         systemd.notify_reloading()
@@ -137,7 +142,7 @@ class Supervisor:
         self._group = None
         self._dismiss_others()
         while self._groups:
-            self._tend()
+            self._poll()
 
     def _dismiss_others(self) -> None:
         self._listeners.keep_only(self._group.config.sockets if self._group else {})
@@ -156,8 +161,8 @@ class Supervisor:
         own = [self._alarm, self._alarm_bell, *self._listeners.all(), *(c.line for c in children)]
         group.children.append(Child(role, name, group.config, own))
 
-    def _tend(self) -> None:
-        """Wait a moment for news, and act on it."""
+    def _poll(self) -> None:
+        """Wait a moment for signals and reports, and replace the processes that need it."""
         lines = [self._alarm, *(child.line for child in self._children())]
         if self._alarm in select.select(lines, [], [], min(self._watchdog_seconds or 1, 0.25))[0]:
             self._alarm.recv(4096)
@@ -167,7 +172,7 @@ class Supervisor:
             systemd.notify("WATCHDOG=1")
         for group in self._groups:
             for child in list(group.children):
-                self._look_after(group, child, now)
+                self._check_child(group, child, now)
         self._groups = [group for group in self._groups if group.children or group is self._group]
         if group_at_work := self._group:
             for restart in [it for it in group_at_work.restarts if it[0] <= now]:
@@ -175,9 +180,10 @@ class Supervisor:
                     self._spawn(group_at_work, restart[1])
                     group_at_work.restarts.remove(restart)
         serving = [c for c in self._children() if c.is_ready and c.dismissed_at is None]
-        metrics.WORKERS.set(sum(child.role is WORKER for child in serving))
+        heard = [child for child in serving if now < child.heard_at + _SILENT_SECONDS]
+        metrics.WORKERS.set(sum(child.role is WORKER for child in heard))
 
-    def _look_after(self, group: _ProcessGroup, child: Child, now: float) -> None:
+    def _check_child(self, group: _ProcessGroup, child: Child, now: float) -> None:
         child.listen()
         code = child.exit_code()
         if code is not None:
@@ -187,11 +193,19 @@ class Supervisor:
             if child.dismissed_at is None:
                 ending = f"by signal {-code}" if code < 0 else f"with status {code}"
                 log.error("%s (pid %d) ended %s", child.name, child.pid, ending)
-                metrics.RESTARTS.labels(child.role.name).inc()
-                group.restarts.append((child.started_at + _SHORTEST_LIFE_SECONDS, child.role))
+                _replace(group, child)
+        elif child.is_closed and child.dismissed_at is None:
+            log.error("%s (pid %d) has stopped taking mail; replacing it", child.name, child.pid)
+            child.dismiss(is_replaced=False)
+            _replace(group, child)
         elif child.dismissed_at is not None:
             if now > child.dismissed_at + LINGER_SECONDS + FINISH_SECONDS + 5:
                 child.kill()
         elif child.role.keeps_reporting and now > child.heard_at + _HANGING_SECONDS:
             log.error("%s (pid %d) hangs; killing it", child.name, child.pid)
             child.kill()
+
+
+def _replace(group: _ProcessGroup, child: Child) -> None:
+    metrics.RESTARTS.labels(child.role.name).inc()
+    group.restarts.append((child.started_at + _SHORTEST_LIFE_SECONDS, child.role))

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from concurrent.futures import ThreadPoolExecutor
 from typing import Protocol
 
 import uvloop
@@ -10,6 +11,7 @@ from nbmilter.daemon.child import ProcessContext
 from nbmilter.daemon.listeners import BACKLOG
 from nbmilter.filtering.pipeline import Pipeline
 from nbmilter.milter.session import MilterSession
+from nbmilter.quarantine.holding import Holder
 from nbmilter.smtp.proxy import Proxy
 from nbmilter.smtp.session import SmtpSession
 from nbmilter.store.sql.opening import open_database
@@ -17,7 +19,7 @@ from nbmilter.store.sql.opening import open_database
 # After a reload, connections get this long to end by themselves before idle ones are closed.
 LINGER_SECONDS = 30
 FINISH_SECONDS = 60
-_REPORT_SECONDS = 5
+REPORT_SECONDS = 2
 
 
 class _Connection(Protocol):
@@ -31,20 +33,24 @@ def run_worker(context: ProcessContext) -> None:
 
 async def _serve(context: ProcessContext) -> None:
     settings, loop = context.settings, asyncio.get_running_loop()
-    pipeline = Pipeline(settings, open_database(settings))
-    proxy = Proxy(settings, pipeline, context.tls)
+    database = open_database(settings)
+    pipeline, holder = Pipeline(settings, database, context.stop.set), Holder(database)
+    proxy = Proxy(settings, pipeline, holder, context.tls)
     connections: set[_Connection] = set()
     factories = {
         "smtp": lambda: SmtpSession(proxy, connections),
-        "milter": lambda: MilterSession(settings.milter, pipeline, connections),
+        "milter": lambda: MilterSession(settings.milter, pipeline, holder, connections),
     }
     servers = [
         await loop.create_server(factories[name], sock=listener, backlog=BACKLOG)
         for name, listener in context.sockets.items()
     ]
     context.report_alive()
-    while not await asyncio.to_thread(context.stop.wait, _REPORT_SECONDS):
+    # A thread of its own, so that the report does not queue behind large messages.
+    waiter = ThreadPoolExecutor(1, "stop")
+    while not await loop.run_in_executor(waiter, context.stop.wait, REPORT_SECONDS):
         context.report_alive()
+        pipeline.budget.return_freed_memory()
     for server in servers:
         server.close()
     context.report_closed()

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from errno import ENOMEM
 
 from msgspec import Struct
 
@@ -24,11 +25,14 @@ _NO_ASSESSMENT = Assessment(evidence=0.0, score=0.0, probability=0.5, ready=Fals
 
 
 class Judgement(Struct):
+    """What was read in one message, what the model made of it, and what is to happen."""
+
     id: str
     time: float
     extract: Extract
     assessment: Assessment
     decision: MessageDecision
+    ran_out_of_memory: bool = False
 
     @property
     def verdict(self) -> Verdict:
@@ -51,6 +55,8 @@ class Judgement(Struct):
 
 
 class Filter:
+    """The model, the signals and the policy, on this host's local files."""
+
     def __init__(self, settings: Settings) -> None:
         self.model = model_for(settings)
         self.index = IndexReader(index_path(settings.state_dir, self.model.fingerprint))
@@ -77,9 +83,11 @@ class Filter:
             decision = self._policy.decide(assessment, signals, envelope)
         except (KeyboardInterrupt, SystemExit):
             raise
-        except BaseException:  # A panic in the MIME parser is not an Exception.
+        except BaseException as error:  # A panic in the MIME parser is not an Exception.
             log.exception("%s: cannot be scored", id)
-            return Judgement(id, now, Extract(), _NO_ASSESSMENT, self._policy.failure())
+            was_memory = isinstance(error, MemoryError) or getattr(error, "errno", 0) == ENOMEM
+            decision = self._policy.failure()
+            return Judgement(id, now, Extract(), _NO_ASSESSMENT, decision, was_memory)
         return Judgement(id, now, extract, assessment, decision)
 
     def clues(self, extract: Extract) -> list[Clue]:

@@ -1,24 +1,22 @@
-"""What the proxy and the milter share: judging a message, holding it, and accounting for it."""
+"""What the proxy and the milter share: judging a message, and accounting for it."""
 
 import asyncio
 import logging
 import time
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
 
 from msgspec import Struct
 
 from nbmilter import metrics
 from nbmilter.config.settings import Settings
-from nbmilter.errors import StoreError, StoreUnreachableError
+from nbmilter.filtering.buffers import MemoryBudget
 from nbmilter.filtering.filter import Filter, Judgement
 from nbmilter.filtering.policy import MessageDecision, forwarding
 from nbmilter.filtering.recorder import Recorder
 from nbmilter.mail.extract import pack
 from nbmilter.mail.identity import message_identity
-from nbmilter.mail.stamp import Header, stamp_message
-from nbmilter.mail.wire import to_crlf
+from nbmilter.mail.stamp import Header
 from nbmilter.records import Action, Envelope, EnvelopePath, Verdict
-from nbmilter.store.held import Held, HeldStore
 from nbmilter.store.history import HistoryEntry, KeptExtract
 from nbmilter.store.sql.database import Database
 from nbmilter.text import caption
@@ -27,11 +25,8 @@ log = logging.getLogger(__name__)
 
 # Smaller mail takes a few milliseconds, to which a thread would add a third.
 LARGEST_JUDGED_INLINE = 1 << 20
-CANNOT_HOLD = b"451 4.3.0 Temporary storage failure, try again later"
-_REMOTE_HOLD_SECONDS = 3
-_REMOTE_HOLD_BYTES_A_SECOND = 5_000_000
-_RETRY_UNREACHABLE_SECONDS = 3
 _RECIPIENTS_LOGGED = 10
+_TEST_MESSAGE = b"Subject: A test\r\nContent-Type: text/html\r\n\r\n<p>Can this be scored?\r\n"
 
 
 class MessageInFlight(Struct):
@@ -57,17 +52,23 @@ class MessageInFlight(Struct):
 
 
 class Pipeline:
-    def __init__(self, settings: Settings, database: Database) -> None:
+    """One worker's way from a message to its decision, and to the log, metrics and history."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        database: Database,
+        on_breakdown: Callable[[], None] = lambda: None,
+    ) -> None:
+        """`on_breakdown` is called, from any thread, when this process can no longer score."""
+        self.budget = MemoryBudget(settings.max_bytes_in_flight, settings.state_dir)
         self.observing = settings.policy.observe
         self._filter = Filter(settings)
         self._host = settings.own_name
-        self._held = HeldStore(database)
-        self._database_is_remote = settings.database is not None
         self._keeps_history = settings.history.keep_days > 0
         self._recorder = Recorder(database)
-        # Threads of its own, so that a hanging database cannot starve scoring or name look-ups.
-        self._store_threads = ThreadPoolExecutor(2, "quarantine")
-        self._unreachable_until = 0.0
+        self._on_breakdown = on_breakdown
+        self._could_score = self._can_score()
         self._counters = {
             (verdict, action): metrics.MESSAGES.labels(verdict, action)
             for verdict in Verdict
@@ -80,6 +81,8 @@ class Pipeline:
     def judge_inline(self, message: bytes, envelope: Envelope) -> MessageInFlight:
         started = time.perf_counter()
         judgement = self._filter.judge(message, envelope)
+        if judgement.verdict is Verdict.ERROR:
+            self._check_health(judgement)
         identity = message_identity(message) if self._keeps_history else b""
         if self.observing:
             return MessageInFlight(
@@ -98,32 +101,6 @@ class Pipeline:
     def headers(self, in_flight: MessageInFlight) -> list[Header]:
         stamp = in_flight.judgement.stamp()
         return stamp.observation() if self.observing else stamp.headers(self._host)
-
-    async def hold(self, in_flight: MessageInFlight) -> bool:
-        """Store and sync the held copies. False means that the message must be deferred.
-
-        If a database server is down, the message is changed to forward the message, tagged.
-        """
-        try:
-            await self._store(in_flight)
-        except StoreError as error:
-            metrics.QUARANTINE_FAILURES.inc()
-            log.error("%s: cannot be held: %s", in_flight.judgement.id, error)
-            if not isinstance(error, StoreUnreachableError):
-                return False
-            in_flight.forward_to_all()
-        return True
-
-    async def withdraw(self, in_flight: MessageInFlight) -> None:
-        """Take the held copies back, because the sender will be told that we took nothing."""
-        if not in_flight.held:
-            return
-        recipients = [path.address for path in in_flight.held]
-        removal = self._store_threads.submit(self._held.remove, in_flight.judgement.id, recipients)
-        try:
-            await asyncio.wait_for(asyncio.wrap_future(removal), _REMOTE_HOLD_SECONDS)
-        except (StoreError, TimeoutError) as error:
-            log.error("%s: stays held, perhaps twice: %r", in_flight.judgement.id, error)
 
     def report(self, in_flight: MessageInFlight, reply: bytes) -> None:
         """Log, count and record a message, once its sender has been given `reply`."""
@@ -179,37 +156,12 @@ class Pipeline:
         )
         self._recorder.record(entry, kept)
 
-    async def _store(self, in_flight: MessageInFlight) -> None:
-        if time.monotonic() < self._unreachable_until:
-            raise StoreUnreachableError("the database did not answer a moment ago")
-        storing = self._store_threads.submit(self._write, in_flight, in_flight.held)
-        patience = _REMOTE_HOLD_SECONDS + len(in_flight.message) / _REMOTE_HOLD_BYTES_A_SECOND
-        try:
-            async with asyncio.timeout(patience if self._database_is_remote else None):
-                await asyncio.wrap_future(storing)
-        except (TimeoutError, StoreUnreachableError) as error:
-            self._unreachable_until = time.monotonic() + _RETRY_UNREACHABLE_SECONDS
-            # The write may yet land, and by then the message will have been forwarded.
-            id, recipients = in_flight.judgement.id, [path.address for path in in_flight.held]
-            if not storing.done():
-                storing.add_done_callback(
-                    lambda _: self._store_threads.submit(self._held.remove, id, recipients)
-                )
-            raise StoreUnreachableError(str(error) or "the database does not answer") from None
+    def _check_health(self, failed: Judgement) -> None:
+        """Neither one bad message nor a fault that a new process would share is a reason to go."""
+        if failed.ran_out_of_memory or (self._could_score and not self._can_score()):
+            log.error("this worker can no longer score, and asks to be replaced")
+            self._on_breakdown()
 
-    def _write(self, in_flight: MessageInFlight, recipients: list[EnvelopePath]) -> None:
-        judgement, envelope = in_flight.judgement, in_flight.envelope
-        message = b"".join(stamp_message(to_crlf(in_flight.message), []))
-        held = Held(
-            judgement.id,
-            judgement.time,
-            envelope.sender.address,
-            caption(judgement.extract.sender),
-            caption(judgement.extract.subject),
-            judgement.decision.held_score,
-            judgement.assessment.probability,
-            len(message),
-            envelope.client,
-            list(dict.fromkeys(path.address for path in recipients)),
-        )
-        self._held.add(held, Envelope(envelope.sender, recipients), message)
+    def _can_score(self) -> bool:
+        self._filter.look_again()
+        return self._filter.judge(_TEST_MESSAGE).verdict is not Verdict.ERROR

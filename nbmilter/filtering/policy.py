@@ -17,6 +17,8 @@ _MILDNESS = (Verdict.HAM, Verdict.UNTRAINED, Verdict.ERROR, Verdict.UNSURE, Verd
 
 
 class RecipientDecision(Struct, frozen=True):
+    """The verdict and the action for one recipient. `required` is their `tag_at`."""
+
     verdict: Verdict
     action: Action
     score: float
@@ -25,7 +27,7 @@ class RecipientDecision(Struct, frozen=True):
 
 
 class MessageDecision(Struct, frozen=True):
-    """The decision to stamp, and the recipients whose copy is held. The others get its action."""
+    """The decision to stamp, and whose copies are held. The others get the stamped action."""
 
     stamped: RecipientDecision
     held: list[EnvelopePath] = []
@@ -33,6 +35,8 @@ class MessageDecision(Struct, frozen=True):
 
 
 class Policy:
+    """The thresholds, and the recipients whose mail is never stopped."""
+
     def __init__(self, settings: Settings) -> None:
         self._thresholds = settings.policy.thresholds_by_scope()
         self._site = self._thresholds[""]

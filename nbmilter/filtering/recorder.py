@@ -17,6 +17,8 @@ _LAST_FLUSH_SECONDS = 3
 
 
 class Recorder:
+    """One worker's thread that writes the history."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
         self._store = HistoryStore(database)
@@ -49,6 +51,8 @@ class Recorder:
             remaining -= len(batch)
             kept = [(entry, extract) for entry, extract in batch if extract]
             try:
+                if kept:
+                    self._database.require_room(0)
                 with self._database.transaction():
                     self._store.add([entry for entry, _ in kept], [it for _, it in kept])
                     self._store.count([entry for entry, _ in batch])

@@ -1,11 +1,11 @@
-"""Postfix's side of a milter connection, turned into whole messages. No I/O happens here."""
+"""Postfix's side of a milter connection, turned into whole messages. No socket is used here."""
 
 import re
-from collections import Counter
 
 from msgspec import Struct
 
 from nbmilter.errors import PeerError
+from nbmilter.filtering.buffers import MemoryBudget, MessageBuffer
 from nbmilter.mail.addresses import envelope_path
 from nbmilter.mail.stamp import SPAM_HEADER_NAME
 from nbmilter.mail.wire import CRLF, to_lf
@@ -16,20 +16,25 @@ from nbmilter.text import printable
 _HEADER, _MACROS = b"LD"
 _SPAM_FIELD = re.compile(rb"\n(%b)" % SPAM_HEADER_NAME.pattern, re.IGNORECASE)
 _MACRO_NAMES = (b"i", b"{auth_authen}", b"{client_addr}")
+_FIELD_BYTES_AT_ONCE = 1 << 16
 _NO_SENDER = envelope_path(b"<>")
 
 
 class Arrival(Struct):
     """A message that waits for our answer."""
 
-    message: bytes
+    buffer: MessageBuffer
     envelope: Envelope
     spam_headers: dict[bytes, int]  # How many there are of each name.
     is_whole: bool
 
 
 class Conversation:
-    def __init__(self, max_message_bytes: int) -> None:
+    """The state of one connection. Whoever is given an arrival must discard its buffer."""
+
+    def __init__(self, max_message_bytes: int, budget: MemoryBudget | None = None) -> None:
+        self._budget = budget or MemoryBudget()
+        self._buffer: MessageBuffer | None = None
         self.has_quit = False
         self.in_transaction = False
         self.header_space = b""
@@ -39,7 +44,17 @@ class Conversation:
         self._unread = b""
         self._helo = ""
         self._macros: dict[bytes, bytes] = {}
-        self._forget_message()
+        self.forget_message()
+
+    def forget_message(self) -> None:
+        if self._buffer:
+            self._buffer.discard()
+        self._buffer = None
+        self._envelope = Envelope(_NO_SENDER)
+        self._fields: list[bytes] = []
+        self._spam_headers: dict[bytes, int] = {}
+        self._size, self._store_fields_at = 0, _FIELD_BYTES_AT_ONCE
+        self.in_transaction = self._in_body = False
 
     def feed(self, data: bytes) -> tuple[bytes, Arrival | None]:
         """Return the answers that are due at once, and a message if one has ended.
@@ -64,6 +79,8 @@ class Conversation:
                 self._size += length
                 if self._size <= self._limit:
                     self._fields.append(data[start + 1 : position - 1])
+                    if self._size > self._store_fields_at:
+                        self._store_fields()
                 if b"L" in self._answered:
                     answers += packets.CONTINUE
             elif command == _MACROS:
@@ -93,10 +110,10 @@ class Conversation:
             if code == b"R":
                 self._envelope.recipients.append(path)
             else:
-                self._forget_message()
+                self.forget_message()
                 self._envelope.sender, self.in_transaction = path, True
         elif code in b"AKQ":
-            self._forget_message()
+            self.forget_message()
             self._macros, self.has_quit = {}, code == b"Q"
             self._helo = self._helo if code == b"A" else ""
         elif code == b"H":
@@ -112,36 +129,36 @@ class Conversation:
             raise PeerError(f"unknown command {code!r}")
         return packets.CONTINUE if code in self._answered else b""
 
-    def _add_body(self, chunk: bytes) -> None:
-        if self._size <= self._limit:
-            self._body.append(chunk)
+    def _store_fields(self, ending: bytes = b"") -> MessageBuffer:
+        # Where the space after the colon is not sent to us, it is implied.
+        colon = b":" if self.header_space else b": "
+        block = b"\n".join([b"", *self._fields, b""]).replace(b"\0", colon)
+        for name in map(bytes.lower, _SPAM_FIELD.findall(block)):
+            self._spam_headers[name] = self._spam_headers.get(name, 0) + 1
+        buffer = self._buffer = self._buffer or MessageBuffer(self._budget)
+        # A stray CR ends no header in the copy that Postfix delivers, so it must not in ours.
+        buffer.append(to_lf(block[1:]).replace(b"\r", b" ").replace(b"\n", CRLF) + ending)
+        self._fields, self._store_fields_at = [], self._size + _FIELD_BYTES_AT_ONCE
+        return buffer
+
+    def _add_body(self, chunk: bytes) -> MessageBuffer:
+        buffer = self._buffer if self._in_body and self._buffer else self._store_fields(CRLF)
+        self._in_body = True
+        if chunk and self._size <= self._limit:
+            buffer.append(chunk)
         self._size += len(chunk)
+        return buffer
 
     def _end_message(self, last_chunk: bytes) -> Arrival:
-        self._add_body(last_chunk)
-        envelope, macros, fields = self._envelope, self._macros, self._fields
+        buffer, envelope = self._add_body(last_chunk), self._envelope
         envelope.queue_id, envelope.login, envelope.client = (
-            _text(macros.get(name, b"")) for name in _MACRO_NAMES
+            _text(self._macros.get(name, b"")) for name in _MACRO_NAMES
         )
         envelope.helo = self._helo
-        # Where the space after the colon is not sent to us, it is implied.
-        block = b"\n".join([b"", *fields, b""]).replace(b"\0", b":" if self.header_space else b": ")
-        forged = _SPAM_FIELD.findall(block)
-        spam_headers = Counter(map(bytes.lower, forged)) if forged else {}
-        is_whole = self._size <= self._limit
-        # A stray CR ends no header in the copy that Postfix delivers, so it must not in ours.
-        head = to_lf(block[1:]).replace(b"\r", b" ").replace(b"\n", CRLF)
-        message = b"".join([head, CRLF, *self._body])
-        self._forget_message()
-        self._macros = {}
-        return Arrival(message, envelope, spam_headers, is_whole)
-
-    def _forget_message(self) -> None:
-        self._envelope = Envelope(_NO_SENDER)
-        self._fields: list[bytes] = []
-        self._body: list[bytes] = []
-        self._size = 0
-        self.in_transaction = False
+        arrival = Arrival(buffer, envelope, self._spam_headers, self._size <= self._limit)
+        self._buffer, self._macros = None, {}
+        self.forget_message()
+        return arrival
 
 
 def _text(value: bytes) -> str:

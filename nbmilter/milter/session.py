@@ -2,13 +2,14 @@
 
 import asyncio
 import logging
+import select
 import socket
 from typing import Any, cast
 
 from nbmilter.config.doors import MilterSettings
 from nbmilter.errors import PeerError
+from nbmilter.filtering.buffers import NO_ROOM
 from nbmilter.filtering.pipeline import (
-    CANNOT_HOLD,
     LARGEST_JUDGED_INLINE,
     MessageInFlight,
     Pipeline,
@@ -16,6 +17,7 @@ from nbmilter.filtering.pipeline import (
 from nbmilter.metrics import REFUSALS, UNSCORED
 from nbmilter.milter import packets
 from nbmilter.milter.conversation import Arrival, Conversation
+from nbmilter.quarantine.holding import CANNOT_HOLD, Holder
 from nbmilter.records import Action
 
 log = logging.getLogger(__name__)
@@ -25,11 +27,16 @@ _MOST_SPAM_HEADERS = 1000
 
 
 class MilterSession(asyncio.Protocol):
-    def __init__(self, settings: MilterSettings, pipeline: Pipeline, everyone: set[Any]) -> None:
+    """Answers Postfix at once where it can, and from a task where that takes time."""
+
+    def __init__(
+        self, settings: MilterSettings, pipeline: Pipeline, holder: Holder, everyone: set[Any]
+    ) -> None:
+        self._holder = holder
         self._settings = settings
         self._pipeline = pipeline
         self._everyone = everyone
-        self._conversation = Conversation(settings.max_message_bytes)
+        self._conversation = Conversation(settings.max_message_bytes, pipeline.budget)
         self._tcp: socket.socket | None = None
         self._slow_work: asyncio.Task[None] | None = None
         self._is_leaving = False
@@ -52,6 +59,7 @@ class MilterSession(asyncio.Protocol):
 
     def connection_lost(self, error: Exception | None) -> None:
         self._timer.cancel()
+        self._conversation.forget_message()
         self._everyone.discard(self)
         if self._tcp:
             self._tcp.detach()
@@ -69,7 +77,11 @@ class MilterSession(asyncio.Protocol):
         try:
             answers, arrival = self._conversation.feed(data)
             while arrival:
-                answer = self._answer_at_once(arrival)
+                try:
+                    answer = self._answer_at_once(arrival)
+                finally:
+                    if not self._slow_work:
+                        arrival.buffer.discard()
                 if answer is None:
                     self._transport.write(answers)
                     return
@@ -100,8 +112,8 @@ class MilterSession(asyncio.Protocol):
             UNSCORED.inc()
             return self._strip(arrival) + packets.CONTINUE
         in_flight = None
-        if len(arrival.message) <= LARGEST_JUDGED_INLINE:
-            in_flight = self._pipeline.judge_inline(arrival.message, arrival.envelope)
+        if arrival.buffer.is_in_memory and arrival.buffer.size <= LARGEST_JUDGED_INLINE:
+            in_flight = self._pipeline.judge_inline(arrival.buffer.content(), arrival.envelope)
             if not in_flight.held:
                 return self._answer(arrival, in_flight)
         self._transport.pause_reading()
@@ -109,16 +121,11 @@ class MilterSession(asyncio.Protocol):
         return None
 
     async def _answer_later(self, arrival: Arrival, in_flight: MessageInFlight | None) -> None:
-        pipeline = self._pipeline
         try:
-            in_flight = in_flight or await pipeline.judge(arrival.message, arrival.envelope)
-            if in_flight.held and not arrival.is_whole:
-                in_flight.forward_to_all()
-            if in_flight.held and not await pipeline.hold(in_flight):
-                pipeline.report(in_flight, CANNOT_HOLD)
-                answer = packets.smtp_reply(CANNOT_HOLD)
-            else:
-                answer = self._answer(arrival, in_flight)
+            try:
+                answer = await self._slow_answer(arrival, in_flight)
+            finally:
+                arrival.buffer.discard()
             self._slow_work = None
             if not self._transport.is_closing():
                 self._transport.write(answer)
@@ -127,6 +134,30 @@ class MilterSession(asyncio.Protocol):
         except Exception:
             log.exception("milter session failed")
             self._transport.close()
+
+    async def _slow_answer(self, arrival: Arrival, in_flight: MessageInFlight | None) -> bytes:
+        if not await arrival.buffer.load():
+            return packets.smtp_reply(NO_ROOM)
+        pipeline = self._pipeline
+        in_flight = in_flight or await pipeline.judge(arrival.buffer.content(), arrival.envelope)
+        if in_flight.held and not arrival.is_whole:
+            in_flight.forward_to_all()
+        is_settled = not in_flight.held or await self._holder.hold(in_flight)
+        if is_settled and in_flight.held and self._postfix_has_left():
+            is_settled = False
+            await self._holder.withdraw(in_flight)
+        if is_settled:
+            return self._answer(arrival, in_flight)
+        pipeline.report(in_flight, CANNOT_HOLD)
+        return packets.smtp_reply(CANNOT_HOLD)
+
+    def _postfix_has_left(self) -> bool:
+        """Reading is paused while a message is held, so the loop would not have told us."""
+        if self._transport.is_closing():
+            return True
+        hang_up = select.poll()
+        hang_up.register(self._transport.get_extra_info("socket").fileno(), select.POLLRDHUP)
+        return bool(hang_up.poll(0))
 
     def _answer(self, arrival: Arrival, in_flight: MessageInFlight) -> bytes:
         reply = in_flight.own_reply()

@@ -11,6 +11,8 @@ _IPV6_HOST_BITS = 64
 
 
 class Admission:
+    """Counts one worker's connections, in all and by client."""
+
     def __init__(self, settings: SmtpSettings) -> None:
         self._settings = settings
         self._open: Counter[int | None] = Counter()

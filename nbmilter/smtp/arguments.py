@@ -16,7 +16,7 @@ _PATH = re.compile(
 _CONTROL = re.compile(rb"[\x00\r\n]")
 _NEEDS_ESCAPE = re.compile(rb"[^!-*,-<>-~]")
 _ESCAPE = re.compile(rb"\+([0-9A-Fa-f]{2})")
-_LONGEST_COMMAND = 510
+_LONGEST_COMMAND = 510  # RFC 5321, 4.5.3.1.4, less the line end.
 
 
 def is_clean(argument: bytes) -> bool:
@@ -24,7 +24,7 @@ def is_clean(argument: bytes) -> bool:
 
 
 def parse_path(keyword: bytes, argument: bytes) -> EnvelopePath | None:
-    """Parse `FROM:<path> parameters` or `TO:<path> parameters`."""
+    """Parse `FROM:<path> parameters` or `TO:<path> parameters` (RFC 5321, 4.1.2)."""
     found = _PATH.fullmatch(argument)
     if not found or found[1].upper() != keyword or not is_clean(argument):
         return None
@@ -61,6 +61,7 @@ def attribute_commands(verb: bytes, attributes: Iterable[tuple[bytes, bytes]]) -
 
 
 def to_xtext(value: bytes) -> bytes:
+    """RFC 3461, 4."""
     return _NEEDS_ESCAPE.sub(lambda found: b"+%02X" % found[0][0], value)
 
 

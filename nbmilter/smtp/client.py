@@ -16,6 +16,8 @@ _MOST_UNASKED_REPLIES = 100
 
 
 class SmtpClient(asyncio.Protocol):
+    """One connection to the next hop or the release route."""
+
     def __init__(self, address: Address, patience: float) -> None:
         self.extensions: dict[bytes, list[bytes]] = {}
         self.greeting = ""
@@ -53,7 +55,7 @@ class SmtpClient(asyncio.Protocol):
 
     @property
     def is_usable(self) -> bool:
-        """A reply that nobody asked for is a farewell, or would be taken for the next one's."""
+        """An unasked reply is a 421 (RFC 5321, 3.8), or would be misread as the next reply."""
         return self._failure is None and not self._replies and not self._buffer
 
     async def hello(self, name: bytes) -> None:
@@ -83,7 +85,7 @@ class SmtpClient(asyncio.Protocol):
         return await self.reply()
 
     async def commands(self, lines: list[bytes]) -> list[Reply]:
-        if b"PIPELINING" not in self.extensions:
+        if b"PIPELINING" not in self.extensions:  # RFC 2920, 3.1.
             return [await self.command(line) for line in lines]
         self.send(*lines)
         return [await self.reply() for _ in lines]
@@ -156,7 +158,7 @@ class SmtpClient(asyncio.Protocol):
             raise DeliveryError(f"{self._address}: {self._failure}")
         self._waiter = self._loop.create_future()
         self._deadline = self._loop.time() + patience
-        # One timer that looks back is far cheaper than one for every command.
+        # One timer that checks the deadline is far cheaper than a timer for every command.
         if self._timer is None:
             self._check_patience()
         try:

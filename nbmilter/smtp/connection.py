@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import sys
 from collections import defaultdict
 from typing import Any, ClassVar, cast
 
@@ -18,6 +19,8 @@ _MOST_IDLE_COMMANDS = 100
 
 
 class Connection(SMTP):
+    """The one place that touches aiosmtpd's private parts."""
+
     # This also sizes the read buffer. DATA is not read by the line, so it has no such limit.
     line_length_limit = 128 * 1024
     command_size_limit = _LONGEST_COMMAND
@@ -65,6 +68,26 @@ class Connection(SMTP):
         if beneath:
             beneath.abort() if beneath.get_write_buffer_size() else beneath.close()
 
+    @property
+    def is_encrypted(self) -> bool:
+        return self._tls_protocol is not None
+
+    def has_closed(self) -> bool:
+        return not self._is_admitted
+
+    async def read_available(self) -> bytes:
+        return await self._reader.read(sys.maxsize)
+
+    def unread(self, data: bytes) -> None:
+        """Put back what `read_available` took from an otherwise empty buffer."""
+        self._reader._buffer += data  # type: ignore[attr-defined]
+
+    def reset_transaction(self) -> None:
+        """Called between messages, and after STARTTLS (RFC 3207, 4.2)."""
+
+    def _set_rset_state(self) -> None:
+        self.reset_transaction()
+
     def allow_seconds(self, seconds: float) -> None:
         self._deadline = self.loop.time() + seconds
 
@@ -110,13 +133,14 @@ class Connection(SMTP):
             self._is_admitted = False
             self.proxy.admission.release(self._stranger)
             super().connection_lost(error)
+            self._reader._buffer.clear()  # type: ignore[attr-defined]
             self.ended()
 
     async def push(self, status: str | bytes) -> None:
         reply = status.encode() if isinstance(status, str) else status
-        if reply.startswith(b"421"):
+        if reply.startswith(b"421"):  # RFC 5321, 3.8: the connection closes after it.
             self.hang_up(reply)
-        elif self._stranger is not None and self._is_a_nuisance(reply):
+        elif self._stranger is not None and self._has_too_many_errors(reply):
             REFUSALS.labels("max_errors").inc()
             self.hang_up(b"421 4.7.0 Too many errors")
         elif self.transport and not self.transport.is_closing():
@@ -133,7 +157,7 @@ class Connection(SMTP):
             self.transport.close()
         return "421 4.4.2 Connection closed"
 
-    def _is_a_nuisance(self, reply: bytes) -> bool:
+    def _has_too_many_errors(self, reply: bytes) -> bool:
         # Senders are told 452 for each recipient past a limit, through no fault of theirs.
         self._errors += reply[:1] in b"45" and not reply.startswith(b"452")
         too_many_errors = self._errors > self.proxy.settings.max_errors

@@ -1,7 +1,7 @@
 """DATA in bulk, both ways, with no loop over lines and no I/O.
 
-Only CRLF.CRLF ends a message. Stray line ends become CRLF before dots are stuffed again, so no
-server behind us can find an end where we saw none.
+Only CRLF.CRLF ends a message (RFC 5321, 4.1.1.4). Stray line ends become CRLF before dots are
+stuffed again, so no server behind us can find an end where we saw none.
 """
 
 import re
@@ -9,6 +9,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from nbmilter.filtering.buffers import MessageBuffer
 from nbmilter.mail.stamp import Pieces
 from nbmilter.mail.wire import CRLF, to_crlf
 
@@ -21,10 +22,12 @@ _SEARCHED_AFTER_A_DOT = 8192
 
 
 class DataReader:
-    def __init__(self, limit: int) -> None:
+    """Undoes dot-stuffing (RFC 5321, 4.5.2), and passes the message on to `buffer`."""
+
+    def __init__(self, limit: int, buffer: MessageBuffer | None = None) -> None:
         self.size = 0
         self._limit = limit
-        self._pieces: list[bytes] = []
+        self._buffer = buffer or MessageBuffer()
         # The DATA command's own line end lets the first line be treated like any other.
         self._unread = CRLF
         self._to_skip = len(CRLF)
@@ -48,8 +51,7 @@ class DataReader:
         return None
 
     def message(self) -> bytes:
-        pieces, self._pieces = self._pieces, []
-        return b"".join(pieces)
+        return self._buffer.content()
 
     def _take(self, data: bytes) -> None:
         if not data:
@@ -60,9 +62,9 @@ class DataReader:
         self._to_skip = 0
         self.size += len(piece)
         if self.is_too_large:
-            self._pieces.clear()
+            self._buffer.discard()
         else:
-            self._pieces.append(piece)
+            self._buffer.append(piece)
 
 
 def transmission(message: Pieces) -> Iterator[bytes]:

@@ -23,6 +23,8 @@ _OUR_OWN_FAULT = re.compile(rb"[23]|50[023]|5\d\d[ -]5\.5\.[01]\b")
 
 
 class NextHop:
+    """Makes the connections, and keeps idle ones for the next message."""
+
     def __init__(self, settings: Settings) -> None:
         self._smtp = settings.smtp
         self.end_of_data_seconds = settings.smtp.end_of_data_seconds

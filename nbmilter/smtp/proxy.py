@@ -2,12 +2,14 @@
 
 import logging
 import ssl
+from collections.abc import Callable
 
 from nbmilter.config.settings import Settings
 from nbmilter.errors import ClientRefusedError, DeliveryError
-from nbmilter.filtering.pipeline import CANNOT_HOLD, MessageInFlight, Pipeline
+from nbmilter.filtering.pipeline import MessageInFlight, Pipeline
 from nbmilter.mail.stamp import stamp_message
 from nbmilter.metrics import NEXT_HOP_ERRORS
+from nbmilter.quarantine.holding import CANNOT_HOLD, Holder
 from nbmilter.records import Action, Envelope
 from nbmilter.smtp.admission import Admission
 from nbmilter.smtp.next_hop import NextHop
@@ -17,24 +19,37 @@ log = logging.getLogger(__name__)
 
 
 class Proxy:
-    def __init__(self, settings: Settings, pipeline: Pipeline, tls: ssl.SSLContext | None) -> None:
+    """One worker's side of the SMTP proxy."""
+
+    def __init__(
+        self, settings: Settings, pipeline: Pipeline, holder: Holder, tls: ssl.SSLContext | None
+    ) -> None:
         self.settings = settings.smtp
         self.own_name = settings.own_name
         self.tls = tls
         self.admission = Admission(settings.smtp)
         self.next_hop = NextHop(settings)
+        self.budget = pipeline.budget
         self._pipeline = pipeline
+        self._holder = holder
 
-    async def finish(self, message: bytes, envelope: Envelope, relay: Relay) -> bytes:
-        """Return the reply. It is 250 only after the next hop's 250 or a synced write."""
+    async def finish(
+        self, message: bytes, envelope: Envelope, relay: Relay, has_left: Callable[[], bool]
+    ) -> bytes:
+        """Return the reply. 250 follows the next hop's 250 or a synced write (RFC 5321, 6.1)."""
         in_flight = await self._pipeline.judge(message, envelope)
-        reply = await self._dispose(in_flight, relay)
+        reply = await self._carry_out(in_flight, relay, has_left)
         self._pipeline.report(in_flight, reply)
         return reply
 
-    async def _dispose(self, in_flight: MessageInFlight, relay: Relay) -> bytes:
+    async def _carry_out(
+        self, in_flight: MessageInFlight, relay: Relay, has_left: Callable[[], bool]
+    ) -> bytes:
         pipeline = self._pipeline
-        if in_flight.held and not await pipeline.hold(in_flight):
+        if in_flight.held and not await self._holder.hold(in_flight):
+            return CANNOT_HOLD
+        if in_flight.held and has_left():
+            await self._holder.withdraw(in_flight)
             return CANNOT_HOLD
         if in_flight.action is not Action.FORWARD:
             return in_flight.own_reply()
@@ -46,7 +61,7 @@ class Proxy:
         except DeliveryError as error:
             reply = next_hop_failed(error)
         if not reply.startswith(b"2"):
-            await pipeline.withdraw(in_flight)
+            await self._holder.withdraw(in_flight)
         return reply
 
 

@@ -12,11 +12,13 @@ from nbmilter.smtp.peer import Peer
 from nbmilter.smtp.replies import Reply
 
 FAITHFUL_EXTENSIONS = (b"8BITMIME", b"SMTPUTF8", b"DSN")
-"""Without these, a sender changes or bounces the mail that needs them."""
+"""RFC 6152, 6531 and 3461. Without these, a sender changes or bounces the mail that needs them."""
 CARRIED_EXTENSIONS = (b"PIPELINING", b"SIZE", b"ENHANCEDSTATUSCODES", *FAITHFUL_EXTENSIONS)
 
 
 class Relay:
+    """Repeats a client's MAIL, RCPT and DATA to the next hop."""
+
     def __init__(self, next_hop: NextHop, peer: Peer | None) -> None:
         self._next_hop = next_hop
         self._peer = peer
@@ -112,7 +114,7 @@ class Relay:
     async def _resume(self, recipients: list[tuple[EnvelopePath, bytes]]) -> SmtpClient:
         """Return a connection on which just these recipients stand accepted.
 
-        The transaction is repeated if some must go, or if the next hop tired of a slow upload.
+        The transaction is repeated if some must go, or if the next hop timed out meanwhile.
         """
         if self._client and self._client.is_usable and recipients is self._recipients:
             return self._client

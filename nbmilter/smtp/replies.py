@@ -13,6 +13,8 @@ _LONGEST_REPLY = 64 * 1024
 
 
 class Reply(Struct, frozen=True):
+    """One reply, of one or more lines (RFC 5321, 4.2.1)."""
+
     code: int
     text: bytes  # Every line, with its code, and without the last line end.
 
@@ -21,7 +23,7 @@ class Reply(Struct, frozen=True):
         return 200 <= self.code < 300
 
     def extensions(self) -> dict[bytes, list[bytes]]:
-        """Read an EHLO reply: each keyword, with its parameters."""
+        """Read an EHLO reply (RFC 5321, 4.1.1.1): each keyword, with its parameters."""
         lines = (line[4:].upper().split() for line in self.text.splitlines()[1:])
         return {words[0]: words[1:] for words in lines if words}
 

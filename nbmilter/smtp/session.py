@@ -1,12 +1,12 @@
 """The SMTP dialogue. MAIL and RCPT go to the next hop as they came, and its replies come back."""
 
 import asyncio
-import sys
 from collections.abc import Awaitable
 from typing import ClassVar, TypeVar
 
 from nbmilter.config.doors import DEFAULT_MAX_MESSAGE_BYTES
 from nbmilter.errors import DeliveryError
+from nbmilter.filtering.buffers import NO_ROOM, MessageBuffer
 from nbmilter.mail.stamp import stamp_message
 from nbmilter.metrics import REFUSALS
 from nbmilter.records import Envelope
@@ -34,6 +34,8 @@ _VERBS = "HELO EHLO MAIL RCPT DATA RSET NOOP VRFY QUIT STARTTLS XFORWARD"
 
 
 class SmtpSession(Connection):
+    """One client's commands (RFC 5321, 4.1.1), and Postfix's XFORWARD."""
+
     commands: ClassVar[list[str]] = [f"smtp_{verb}" for verb in _VERBS.split()]
 
     def admitted(self, transport: asyncio.BaseTransport) -> None:
@@ -90,22 +92,26 @@ class SmtpSession(Connection):
             await self.push(b"501 5.5.4 Syntax: DATA")
             return
         await self.push(b"354 End data with <CR><LF>.<CR><LF>")
-        message = await self._read_message()
-        if message is None:
+        buffer = MessageBuffer(self.proxy.budget)
+        try:
+            is_too_large = await self._read_message(buffer)
+        except BaseException:
+            buffer.discard()
+            raise
+        if is_too_large:
             reply = self._too_large()
         else:
             # A client that hangs up now must not leave the message half held and half sent.
-            self._finishing = self.loop.create_task(self._finish(message, envelope))
-            del message
+            self._finishing = self.loop.create_task(self._finish(buffer, envelope))
             reply = await self._for_client(asyncio.shield(self._finishing))
         self.idle_commands = 0
         await self.push(reply)
-        self._set_rset_state()
+        self.reset_transaction()
         if self.is_leaving:
             self.leave()
 
     async def smtp_RSET(self, arg: str | None) -> None:
-        self._set_rset_state()
+        self.reset_transaction()
         await self.smtp_NOOP(arg)
 
     async def smtp_NOOP(self, arg: str | None) -> None:
@@ -114,15 +120,15 @@ class SmtpSession(Connection):
 
     async def smtp_VRFY(self, arg: str | None) -> None:
         self.idle_commands += 1
-        await self.push(b"252 2.0.0 Send the message and see")
+        await self.push(b"252 2.0.0 Send the message and see")  # RFC 5321, 3.5.3.
 
     async def smtp_STARTTLS(self, arg: str | None) -> None:
-        if self._tls_protocol:
+        if self.is_encrypted:
             await self.push(b"554 5.5.1 TLS is already active")
         else:
             await super().smtp_STARTTLS(arg or "")
 
-    def _set_rset_state(self) -> None:
+    def reset_transaction(self) -> None:
         self._envelope: Envelope | None = None
         self._forwarded: dict[bytes, bytes] = {}
         self.in_transaction = False
@@ -134,7 +140,7 @@ class SmtpSession(Connection):
             return await work
         finally:
             self.is_waiting_on_us = False
-            self._reset_timeout()
+            self.allow_seconds(self.proxy.settings.idle_seconds)
 
     async def _greet(self, hostname: str | None, *, extended: bool) -> None:
         helo = _bytes(hostname)
@@ -142,7 +148,7 @@ class SmtpSession(Connection):
             await self.push(b"501 5.5.4 Syntax: EHLO hostname")
             return
         assert self.session is not None
-        self._set_rset_state()
+        self.reset_transaction()
         self.session.host_name, self.session.extended_smtp = hostname, extended
         self.idle_commands += 1
         try:
@@ -163,7 +169,7 @@ class SmtpSession(Connection):
         self._size_limit = min(limits, default=DEFAULT_MAX_MESSAGE_BYTES)
         offered_size = b"SIZE %d" % self._size_limit
         offer = [offered_size if name == b"SIZE" else name for name in extensions]
-        if self.tls_context and not self._tls_protocol:
+        if self.tls_context and not self.is_encrypted:
             offer.append(b"STARTTLS")
         if not self._peer:
             offer.append(b" ".join((b"XFORWARD", *_XFORWARD_NAMES)))
@@ -178,7 +184,7 @@ class SmtpSession(Connection):
         if sender is None:
             return b"501 5.5.4 Syntax: MAIL FROM:<address>"
         if declared_size(sender) > self._size_limit:
-            return self._too_large()
+            return self._too_large()  # RFC 1870, 6.1.
         self.in_transaction = True
         try:
             reply = (await self._for_client(self._relay.mail(argument, self._forwarded))).text
@@ -202,7 +208,7 @@ class SmtpSession(Connection):
         if len(envelope.recipients) >= self.proxy.settings.max_recipients:
             REFUSALS.labels("max_recipients").inc()
             self.idle_commands += 1
-            return b"452 4.5.3 Too many recipients"
+            return b"452 4.5.3 Too many recipients"  # RFC 5321, 4.5.3.1.10.
         try:
             reply = await self._for_client(self._relay.recipient(path, argument))
         except DeliveryError as error:
@@ -211,30 +217,40 @@ class SmtpSession(Connection):
             envelope.recipients.append(path)
         return reply.text
 
-    async def _read_message(self) -> bytes | None:
-        """Return None if it is too large."""
-        data = DataReader(self._size_limit)
+    async def _read_message(self, buffer: MessageBuffer) -> bool:
+        """Return whether it is too large."""
+        data = DataReader(self._size_limit, buffer)
         allowance = idle = self.proxy.settings.idle_seconds
         while True:
             waiting_since = self.loop.time()
-            chunk = await self._reader.read(sys.maxsize)
+            chunk = await self.read_available()
             if not chunk:
                 raise EOFError
             if (rest := data.feed(chunk)) is not None:
                 # The read emptied the buffer, so commands sent ahead go back in their place.
-                self._reader._buffer += rest  # type: ignore[attr-defined]
-                return None if data.is_too_large else data.message()
+                self.unread(rest)
+                return data.is_too_large
             earned = 0 if data.is_too_large else len(chunk) / _SLOWEST_BYTES_A_SECOND
             allowance = min(allowance - (self.loop.time() - waiting_since) + earned, idle)
             self.allow_seconds(allowance)
 
-    async def _finish(self, message: bytes, envelope: Envelope) -> bytes:
-        if self._peer and self.session:
-            protocol = "ESMTP" if self.session.extended_smtp else "SMTP"
-            protocol = "ESMTPS" if self._tls_protocol else protocol
-            received = self._peer.received(_bytes(self.session.host_name), self.hostname, protocol)
-            message = b"".join(stamp_message(message, [received], strip=False))
-        return await self.proxy.finish(message, envelope, self._relay)
+    async def _finish(self, buffer: MessageBuffer, envelope: Envelope) -> bytes:
+        try:
+            if not await buffer.load():
+                return NO_ROOM
+            message = self._with_received(buffer.content())
+            return await self.proxy.finish(message, envelope, self._relay, self.has_closed)
+        finally:
+            buffer.discard()
+
+    def _with_received(self, message: bytes) -> bytes:
+        """RFC 5321, 4.4. Behind Postfix, the message has Postfix's line already."""
+        if not (self._peer and self.session):
+            return message
+        protocol = "ESMTP" if self.session.extended_smtp else "SMTP"
+        protocol = "ESMTPS" if self.is_encrypted else protocol  # RFC 3848.
+        received = self._peer.received(_bytes(self.session.host_name), self.hostname, protocol)
+        return b"".join(stamp_message(message, [received], strip=False))
 
     def _too_large(self) -> bytes:
         REFUSALS.labels("max_message_bytes").inc()

@@ -47,6 +47,8 @@ CASES = {
         1500,
     ),
     "NbmilterDiskLow": ("nbmilter_state_free_bytes", "5000000000x20", "5000x20", 20),
+    "NbmilterDiskAtReserve": ("nbmilter_state_room_bytes", "5000x10", "-5000x10", 10),
+    "NbmilterClockLeapt": ("nbmilter_clock_leap_seconds", "0x10", "-90000x10", 10),
     "NbmilterQuarantineFailing": ("nbmilter_quarantine_failures_total", "2x10", "0 0 1x10", 10),
     "NbmilterDatabaseDown": ("nbmilter_database_up", "1x10", "0x10", 10),
     "NbmilterReloadRefused": ("nbmilter_settings_current", "1x10", "0x10", 10),

@@ -29,7 +29,7 @@ def test_a_message_is_rebuilt_exactly_however_it_arrives(offered, step):
     fed = [conversation.feed(sent[at : at + step]) for at in range(0, len(sent), step)]
 
     (arrival,) = [arrival for _, arrival in fed if arrival]
-    assert arrival.message == RAW
+    assert arrival.buffer.content() == RAW
     assert arrival.spam_headers == {b"x-spam-flag": 2}
     assert [path.wire for path in arrival.envelope.recipients] == [b"<a@x>", b"<b@x>"]
     assert (arrival.envelope.queue_id, arrival.is_whole) == ("4XYZ123", True)
@@ -43,7 +43,7 @@ def test_a_stray_carriage_return_does_not_end_the_headers():
 
     _, arrival = Conversation(10_000).feed(offer(flags) + fields + packet(b"E"))
 
-    assert arrival.message == b"X-Odd: a b\r\nSubject: c\r\n d\r\n\r\n"
+    assert arrival.buffer.content() == b"X-Odd: a b\r\nSubject: c\r\n d\r\n\r\n"
 
 
 def test_a_login_does_not_carry_over_to_the_next_message():

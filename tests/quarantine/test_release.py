@@ -13,6 +13,7 @@ from nbmilter.filtering.pipeline import Pipeline
 from nbmilter.metrics import HISTORY_DROPPED
 from nbmilter.operations.actor import Actor
 from nbmilter.operations.erasure import erase
+from nbmilter.quarantine.holding import Holder
 from nbmilter.quarantine.release import Quarantine
 from nbmilter.records import Label, VoteRank
 from nbmilter.store.audit import AuditLog
@@ -32,7 +33,7 @@ def receive(settings, database):
         pipeline = Pipeline(replace(settings, policy=PolicySettings(quarantine_at=5)), database)
         for raw, addressed in arrivals:
             case = pipeline.judge_inline(raw, addressed)
-            assert not case.held or asyncio.run(pipeline.hold(case))
+            assert not case.held or asyncio.run(Holder(database).hold(case))
             pipeline.report(case, case.own_reply())
         pipeline.close()
         return case.judgement.id

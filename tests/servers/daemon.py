@@ -39,6 +39,7 @@ class Site:
         self.config = self.folder / "nbmilter.yaml"
         self.command = [sys.executable, "-m", "nbmilter", "--config", str(self.config)]
         self.process = None
+        self.environment = {**os.environ, "RUNTIME_DIRECTORY": str(self.folder)}
         self._log = self.folder / "daemon.log"
         if state:
             shutil.copytree(state, self.state_dir)
@@ -83,7 +84,7 @@ class Site:
                 [*wrapper, *self.command, "serve"],
                 stderr=log,
                 cwd=CHECKOUT,
-                env={**os.environ, "RUNTIME_DIRECTORY": str(self.folder), **environment},
+                env=self.environment | environment,
                 start_new_session=True,
             )
 

@@ -6,8 +6,8 @@ live long enough to show a leak. It needs root, to mount a small disk that it ca
 
 import argparse
 import itertools
+import re
 import shutil
-import subprocess
 import threading
 import time
 from collections import Counter
@@ -21,13 +21,14 @@ from nbmilter.store.held import HeldFilter, HeldStore
 from nbmilter.store.sql.opening import open_database
 from tests.conftest import teach_samples
 from tests.servers.daemon import Site, merged
+from tests.servers.faults import LeapingClock, small_disk
 from tests.servers.ports import free_port, wait_for
 from tests.servers.postfix import BEFORE_QUEUE, Postfix
 from tests.servers.programs import public_folder
 from tests.soak.faults import Faults
 from tests.soak.traffic import Traffic
 
-_DISK = "size=200m"
+_DISK_MB = 250
 _HISTORY_SECONDS = 10
 _MOST_MESSAGES_A_FAULT = 1000
 
@@ -65,24 +66,23 @@ def set_up(stack):
     stack.callback(shutil.rmtree, folder)
     settings = {
         "workers": 2,
+        "max_bytes_in_flight": 8_000_000,
         "milter": {"listen": milter},
         "smtp": {"next_hop_seconds": 2, "end_of_data_seconds": 2},
         "policy": {"quarantine_at": 500},
         "history": {"keep_days": _HISTORY_SECONDS / 86_400},
     }
     site = Site(folder, **merged(postfix.filter_settings, settings))
-    site.state_dir.mkdir()
-    subprocess.run(["mount", "-t", "tmpfs", "-o", _DISK, "tmpfs", site.state_dir], check=True)
-    stack.callback(subprocess.run, ["umount", "--lazy", site.state_dir])
+    stack.enter_context(small_disk(site.state_dir, _DISK_MB))
     database = open_database(site.settings)
     stack.callback(database.close)
     teach_samples(Trainer(site.settings, database))
     stack.callback(site.kill)
-    return postfix, site.start(), HeldStore(database), [postfix.port, milter_door]
+    return postfix, site, HeldStore(database), [postfix.port, milter_door]
 
 
 def wait_until_acknowledged(traffic, messages):
-    wait_for(lambda: len(traffic.acknowledged) >= messages or traffic.faults, "mail to flow", 120)
+    wait_for(lambda: traffic.progress >= messages or traffic.faults, "mail to flow", 120)
 
 
 def soak(messages):
@@ -90,10 +90,14 @@ def soak(messages):
     with ExitStack() as stack:
         postfix, site, held, ports = set_up(stack)
         traffic, done = Traffic(ports, messages), threading.Event()
+        clock, collecting = LeapingClock(site), threading.Lock()
+        site.start()
 
         def keep_collecting():
             while not done.wait(0.5):
-                collect(traffic, postfix, held)
+                if collecting.acquire(blocking=False):
+                    collect(traffic, postfix, held)
+                    collecting.release()
 
         collector = threading.Thread(target=keep_collecting)
         collector.start()
@@ -101,7 +105,7 @@ def soak(messages):
         inflicted, footprints = Counter(), []
         traffic.allowed = 0
         with traffic:
-            faults = Faults(site, postfix).all()
+            faults = Faults(site, postfix, traffic, clock, collecting).all()
             share = min(messages // 2 // len(faults), _MOST_MESSAGES_A_FAULT)
             for fault in itertools.islice(itertools.cycle(faults), messages // 2 // share):
                 # A share for each fault, so that all meet mail in flight on any machine.
@@ -120,7 +124,10 @@ def soak(messages):
         done.set()
         collector.join()
         collect(traffic, postfix, held)
-        assert "Traceback" not in site.log, site.log[site.log.index("Traceback") - 300 :][:3000]
+        for traceback in re.findall(r"Traceback.*(?:\n  .*)*", site.log):
+            assert re.search("MemoryError|Cannot allocate memory|start new thread", traceback), (
+                traceback
+            )
     return traffic, inflicted, footprints
 
 

@@ -7,7 +7,7 @@ def test_no_acknowledged_message_is_lost_or_altered_under_fire():
 
     traffic, inflicted, _ = soak(2000)
 
-    assert len(traffic.acknowledged) == 2000
+    assert traffic.progress == 2000
     assert (traffic.lost(), traffic.faults) == (set(), [])
-    assert len(inflicted) == 9
+    assert len(inflicted) == 17
     assert traffic.retries > 0

@@ -4,19 +4,24 @@ import re
 import threading
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from itertools import count, islice
 
-from tests.samples import gtube, ham, spam
+from tests.samples import bulk, gtube, ham, spam
 from tests.servers.client import SmtpClient
 
 _NUMBER = re.compile(rb"\nX-Number: (\d+)\r\n")
 _HELD_EVERY = 25
+_FIRST_LARGE = 10**9
 
 
 def numbered(number):
     label = b"X-Number: %d\r\n" % number
     awkward = b".\r\n..\r\n\xe9\xff %d\r\n" % number + b"padding\r\n" * (number % 700)
-    if number % _HELD_EVERY == 0:
+    if number >= _FIRST_LARGE:
+        raw = gtube(awkward + bulk(4), subject=f"Large {number}.")
+    elif number % _HELD_EVERY == 0:
         raw = gtube(awkward, subject=f"Held {number}.")
     else:
         raw = (spam if number % 3 else ham)(number) + awkward
@@ -34,9 +39,13 @@ class Traffic:
         self.arrived = Counter()
         self.faults = []
         self._numbers = iter(range(total))
+        self._large_numbers = count(_FIRST_LARGE)
+        self._ports = ports
+        self._large_acknowledged = 0
         self._stopping = False
         self._threads = [
-            threading.Thread(target=self._send, args=(ports,), daemon=True) for _ in range(senders)
+            threading.Thread(target=self._send, args=(self._numbers,), daemon=True)
+            for _ in range(senders)
         ]
 
     def __enter__(self):
@@ -64,9 +73,20 @@ class Traffic:
     def lost(self):
         return self.acknowledged - self.arrived.keys()
 
-    def _send(self, ports):
-        for number in self._numbers:
-            while number >= self.allowed and not self._stopping:
+    def send_large_spam(self, at_once):
+        with ThreadPoolExecutor(at_once) as senders:
+            list(senders.map(self._send, [[n] for n in islice(self._large_numbers, at_once)]))
+        self._large_acknowledged += at_once
+
+    @property
+    def progress(self):
+        """How many of the numbers below `total` have been acknowledged."""
+        return len(self.acknowledged) - self._large_acknowledged
+
+    def _send(self, numbers):
+        ports = self._ports
+        for number in numbers:
+            while _FIRST_LARGE > number >= self.allowed and not self._stopping:
                 time.sleep(0.01)
             attempts = 0
             while not self._stopping and not self._attempt(

@@ -20,6 +20,7 @@ _CHECKS: list[tuple[str, Callable[[Settings], Iterable[Finding]], str]] = [
     ("next hop", network.check_next_hop, "Check smtp.next_hop."),
     ("release route", network.check_release_route, "Check quarantine.release_via."),
     ("certificate", network.check_certificate, "Point smtp.tls_certificate and tls_key at them."),
+    ("database", storage.check_database, "Mend that. Meanwhile no mail is held."),
     ("model", model.check_model, "Check `state_dir`, `database` and `classifier`."),
     ("held mail", policy.check_held_mail_is_seen, "Check `state_dir` and `database`."),
     ("digests", policy.check_digests, "Mend digest.mailboxes_file or mailboxes_command."),

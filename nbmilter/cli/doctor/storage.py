@@ -1,13 +1,19 @@
-"""Checks of the state directory: who can read it, and how much room it has."""
+"""Checks of the state directory: who can read it, how much room it has, and its database."""
 
 import os
 import shutil
+import time
 from collections.abc import Iterator
+from contextlib import closing
 
 from nbmilter.config.settings import Settings
+from nbmilter.config.values import DAY
+from nbmilter.files import room_above_reserve
 from nbmilter.records import Finding
+from nbmilter.store.clock import clock_leap
+from nbmilter.store.sql.opening import open_database
 
-_LEAST_FREE_BYTES = 500_000_000
+_LEAST_ROOM_BYTES = 500_000_000
 
 
 def check_permissions(settings: Settings) -> Iterator[Finding]:
@@ -30,9 +36,24 @@ def check_permissions(settings: Settings) -> Iterator[Finding]:
         yield Finding("warn", topic, f"{folder} is open to others", f"chmod 700 {folder}")
     else:
         yield Finding("ok", topic, f"{folder} is private")
-    if (free := shutil.disk_usage(folder).free) < _LEAST_FREE_BYTES:
-        fix = "Free some space, or shorten quarantine.keep_days and history.keep_days."
+    free = shutil.disk_usage(folder).free
+    fix = "Free some space, or shorten quarantine.keep_days and history.keep_days."
+    if (room := room_above_reserve(folder)) <= 0:
+        text = f"the {free // 1_000_000} MB that are free are the reserve, so no mail is held"
+        yield Finding("warn" if settings.database else "fail", "disk", text, fix)
+    elif room < _LEAST_ROOM_BYTES:
         yield Finding("warn", "disk", f"only {free // 1_000_000} MB are free", fix)
+
+
+def check_database(settings: Settings) -> Iterator[Finding]:
+    with closing(open_database(settings)) as database:
+        database.verify()
+        database.probe()
+        yield Finding("ok", "database", "it takes writes, and shows no damage")
+        if leap := clock_leap(database, time.time()):
+            text = f"it has leapt by {leap / DAY:+.1f} days, which expiry does not follow yet"
+            fix = "If it is wrong, set it. After a long downtime, this passes in three days."
+            yield Finding("warn", "clock", text, fix)
 
 
 def _may_read(owner: os.stat_result, file: os.stat_result) -> bool:

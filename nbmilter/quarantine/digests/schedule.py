@@ -16,6 +16,7 @@ from nbmilter.store.sql.database import Database
 log = logging.getLogger(__name__)
 
 RETRY_SECONDS = 300
+_CLOCKS_DIFFER_SECONDS = 3600
 _FINISHED = "digests_finished"  # The scheduled time of the last round that left nothing to retry.
 _FAILED = "digests_failed"  # When a round last did leave something.
 
@@ -53,6 +54,12 @@ def latest_time(times: Sequence[str], now: float) -> float:
 
 
 def _is_due(database: Database, scheduled: float) -> bool:
-    if float(read_mark(database, _FINISHED) or 0) >= scheduled:
+    if _time_of(database, _FINISHED) >= scheduled:
         return False
-    return time.time() >= float(read_mark(database, _FAILED) or 0) + RETRY_SECONDS
+    return time.time() >= _time_of(database, _FAILED) + RETRY_SECONDS
+
+
+def _time_of(database: Database, mark: str) -> float:
+    """A time that a leaping clock wrote must not stop the digests until it comes."""
+    written = float(read_mark(database, mark) or 0)
+    return written if written < time.time() + _CLOCKS_DIFFER_SECONDS else 0

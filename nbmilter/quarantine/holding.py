@@ -1,0 +1,135 @@
+"""Putting mail into the quarantine from a worker. No wait here is without a deadline.
+
+A write that is given up on is withdrawn, since its sender has been told something else by then.
+"""
+
+import asyncio
+import logging
+import threading
+import time
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+
+from nbmilter.errors import StoreError, StoreUnavailableError, StoreUnreachableError
+from nbmilter.filtering.pipeline import MessageInFlight
+from nbmilter.mail.stamp import stamp_message
+from nbmilter.mail.wire import to_crlf
+from nbmilter.metrics import QUARANTINE_FAILURES
+from nbmilter.records import Envelope, EnvelopePath
+from nbmilter.store.held import Held, HeldStore
+from nbmilter.store.sql.database import Database
+from nbmilter.text import caption
+
+log = logging.getLogger(__name__)
+
+CANNOT_HOLD = b"451 4.3.0 Temporary storage failure, try again later"
+_WRITERS = 2
+_SLOWEST_BYTES_A_SECOND = 1_000_000
+# Postfix gives a proxy filter 100 seconds, and a milter 300.
+_QUEUE_SECONDS = 30
+_RETRY_UNREACHABLE_SECONDS = 3
+_WITHDRAWAL_ATTEMPTS = 60
+
+
+class Holder:
+    """Stores one worker's held mail."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._store = HeldStore(database)
+        # Threads of its own, so that a hanging database cannot starve scoring or name look-ups.
+        self._threads = ThreadPoolExecutor(_WRITERS, "quarantine")
+        self._withdrawing = ThreadPoolExecutor(1, "withdrawal")
+        self._turns = asyncio.Semaphore(_WRITERS)
+        self._overdue: list[Future[None]] = []
+        self._unreachable_until = 0.0
+
+    async def hold(self, in_flight: MessageInFlight) -> bool:
+        """Store and sync the held copies. False means that the message must be deferred.
+
+        While the database can store nothing, the message is changed to be forwarded, tagged.
+        """
+        try:
+            await self._take_turn()
+            try:
+                await self._write_in_time(in_flight)
+            finally:
+                self._turns.release()
+        except StoreError as error:
+            QUARANTINE_FAILURES.inc()
+            log.error("%s: cannot be held: %s", in_flight.judgement.id, error)
+            if not isinstance(error, StoreUnavailableError):
+                return False
+            in_flight.forward_to_all()
+        return True
+
+    async def withdraw(self, in_flight: MessageInFlight) -> None:
+        """Take the held copies back, because the sender has not been told that we took them."""
+        if in_flight.held:
+            removal = self._withdrawing.submit(self._remove, in_flight.judgement.id, in_flight.held)
+            with suppress(TimeoutError):
+                waiting = asyncio.shield(asyncio.wrap_future(removal))
+                await asyncio.wait_for(waiting, self._database.write_seconds)
+
+    async def _take_turn(self) -> None:
+        """Time behind other writes says nothing of the database, so it is counted apart."""
+        try:
+            async with asyncio.timeout(_QUEUE_SECONDS):
+                await self._turns.acquire()
+        except TimeoutError:
+            raise StoreError(f"it has waited {_QUEUE_SECONDS} s behind other held mail") from None
+
+    async def _write_in_time(self, in_flight: MessageInFlight) -> None:
+        self._overdue = [write for write in self._overdue if not write.done()]
+        if self._overdue or time.monotonic() < self._unreachable_until:
+            raise StoreUnavailableError("the database has yet to answer for an earlier message")
+        id, recipients, given_up = in_flight.judgement.id, in_flight.held, threading.Event()
+        write = self._threads.submit(self._write, in_flight, recipients, given_up)
+        seconds = self._database.write_seconds + len(in_flight.message) / _SLOWEST_BYTES_A_SECOND
+        try:
+            await asyncio.wait_for(asyncio.wrap_future(write), seconds)
+        except StoreUnreachableError:
+            self._unreachable_until = time.monotonic() + _RETRY_UNREACHABLE_SECONDS
+            raise
+        except TimeoutError:
+            given_up.set()
+            self._overdue.append(write)
+            # It may have got as far as its commit.
+            write.add_done_callback(
+                lambda _: self._withdrawing.submit(self._remove, id, recipients)
+            )
+            raise StoreUnavailableError(f"the database took over {seconds:.0f} s") from None
+
+    def _write(
+        self, in_flight: MessageInFlight, recipients: list[EnvelopePath], given_up: threading.Event
+    ) -> None:
+        judgement, envelope = in_flight.judgement, in_flight.envelope
+        self._database.require_room(len(in_flight.message))
+        message = b"".join(stamp_message(to_crlf(in_flight.message), []))
+        held = Held(
+            judgement.id,
+            judgement.time,
+            envelope.sender.address,
+            caption(judgement.extract.sender),
+            caption(judgement.extract.subject),
+            judgement.decision.held_score,
+            judgement.assessment.probability,
+            len(message),
+            envelope.client,
+            list(dict.fromkeys(path.address for path in recipients)),
+        )
+        with self._database.transaction():
+            self._database.require_room(len(message))  # Others may have written meanwhile.
+            if not given_up.is_set():
+                self._store.add(held, Envelope(envelope.sender, recipients), message)
+
+    def _remove(self, id: str, recipients: list[EnvelopePath]) -> None:
+        for attempts_left in reversed(range(_WITHDRAWAL_ATTEMPTS)):
+            try:
+                if self._store.get(id):
+                    self._store.remove(id, [path.address for path in recipients])
+                return
+            except StoreError as error:
+                if not attempts_left:
+                    log.error("%s: may stay held as well: %s", id, error)
+                time.sleep(1)
