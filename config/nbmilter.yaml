@@ -14,6 +14,9 @@ database_password_file: null
 # Processes that handle mail. null: one per core.
 workers: null
 
+# Mail that one worker keeps in memory. More is spooled to state_dir, or deferred.
+max_bytes_in_flight: 67108864
+
 # Our name in greetings and headers. null: the machine's.
 hostname: null
 
@@ -95,7 +98,8 @@ classifier:
   model: adaptive
   # ISO 639-1 codes of the languages to stem and drop stop words in.
   languages: [en]
-  # Your own hosts, as named at the start of their Authentication-Results headers.
+  # Your own hosts, as named at the start of their Authentication-Results headers. Only with a
+  # milter such as OpenDKIM before ours, which removes forged ones.
   trusted_authserv_ids: []
 
 # The record of lessons.
@@ -126,7 +130,9 @@ imap:
   # A server or a command that is silent for this long has failed.
   timeout_seconds: 60
   # Users whose read mail proves nothing, as with POP3. * matches anything.
-  corrections_only: []
+  corrections_only: [info, marketing, sales, support]
+  # Mailboxes that receive reports of spam. Only their learn folders teach ham.
+  role_users: [abuse, spam, junk, phish, phishing, ham, notspam, not-spam, nospam, report-spam, reportspam, spam-report*, spamreport*, learn-spam, learn-ham, noc, security, postmaster, hostmaster, usenet, news, webmaster, www, uucp, ftp, mailer-daemon, spamtrap, quarantine, virusalert, fbl]
   # Users who teach nothing at all, in the same form.
   ignore_users: []
   # Folders that special-use flags and common names do not find.
@@ -137,7 +143,7 @@ imap:
     archive: []
     # More folders that teach nothing, as Trash does.
     ignore: []
-    # Mail put here, or the mail attached to it, is learned as spam.
+    # Mail put here, or the mail that it forwards, is learned as spam.
     learn_spam: []
     # The same for good mail.
     learn_ham: []
@@ -153,6 +159,9 @@ web:
   trusted_proxies: [127.0.0.0/8, '::1/128']
   # A login lasts this long.
   session_hours: 12
+  # Let operators read the text of mail that was not held, in the history and in lists of
+  # lessons, also by command. Headers and clues are always shown.
+  show_delivered_text: false
   # How long the record of who did what is kept.
   audit_keep_days: 365
 

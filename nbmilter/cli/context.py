@@ -2,9 +2,12 @@
 
 import getpass
 import os
+import sys
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from nbmilter.errors import LockedError
 
 if TYPE_CHECKING:
     from nbmilter.config.settings import Settings
@@ -51,7 +54,10 @@ class Context:
 
         trainer = Trainer(self.settings, self.database, self.cores)
         trainer.indexer.watch = lambda tokens, total: with_progress(tokens, "Weighing", total)
-        trainer.catch_up()
+        try:
+            trainer.catch_up()
+        except LockedError as error:  # Reading needs no lock, and a write will fail by itself.
+            print(f"Warning: {error}", file=sys.stderr)
         return trainer
 
     @cached_property

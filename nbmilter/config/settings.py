@@ -56,7 +56,10 @@ class ClassifierSettings(Section, frozen=True):
     ] = ("en",)
     trusted_authserv_ids: Annotated[
         tuple[str, ...],
-        about("Your own hosts, as named at the start of their Authentication-Results headers."),
+        about(
+            "Your own hosts, as named at the start of their Authentication-Results headers. "
+            "Only with a milter such as OpenDKIM before ours, which removes forged ones."
+        ),
     ] = ()
 
 

@@ -22,6 +22,7 @@ from nbmilter.learning.trainer import Trainer
 from nbmilter.metrics import IMAP_ERRORS, IMAP_LAG, IMAP_LESSONS, IMAP_SKIPPED
 from nbmilter.people.names import folded
 from nbmilter.records import Label
+from nbmilter.store.clock import trusted_now
 from nbmilter.store.imap_state import drop_accounts_unread_since, read_times
 from nbmilter.store.sql.database import Database
 
@@ -116,7 +117,7 @@ class _AccountThreads:
         for failure in failures:
             report("accounts", failure)
         self._assign(accounts)
-        drop_accounts_unread_since(self._database, time.time() - _KEEP_UNREAD)
+        drop_accounts_unread_since(self._database, trusted_now(self._database) - _KEEP_UNREAD)
 
     def _assign(self, accounts: list[Account]) -> None:
         self._listed_since = {it.id: self._listed_since.get(it.id, time.time()) for it in accounts}

@@ -83,7 +83,7 @@ def _erase_lessons(trainer: Trainer, user: str, mailbox: str | None) -> int:
     with trainer.batch() as batch:
         trainer.amend(lessons, remove_votes, batch)
     # Lessons without votes are left by an earlier erasure that was interrupted.
-    if lessons or trainer.queries.has_unvoted():
+    if trainer.queries.has_unvoted():
         # A refit makes every host rebuild its index, so the erased text is not needed again.
         trainer.refit()
     return len(lessons)

@@ -8,7 +8,7 @@ from pathlib import Path
 from nbmilter.config.web import PLAIN_ADDRESS, DigestSettings
 from nbmilter.errors import SettingsError
 from nbmilter.mail.addresses import mailbox_of
-from nbmilter.store.digests import Announcements
+from nbmilter.store.digests import DigestStore
 from nbmilter.store.sql.database import Database
 from nbmilter.text import printable
 
@@ -33,7 +33,7 @@ def mailboxes_of(settings: DigestSettings, database: Database, reader: str) -> l
         readers = _read_file(settings.mailboxes_file)
     else:
         # A command cannot be asked for a reader's aliases, so we go by their digests.
-        listed = Announcements(database).mailboxes_read_by(reader)
+        listed = DigestStore(database).mailboxes_read_by(reader)
         readers = readers_of(settings, sorted({reader, *listed}))
     return [mailbox for mailbox, its in readers.items() if its == reader]
 

@@ -4,16 +4,19 @@ A digest takes its copies before it is sent and confirms them after, so a crash 
 cannot make it go twice. Copies that were taken but never confirmed are left to the operator.
 """
 
+import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from nbmilter.mail.ids import first_id_at
+from nbmilter.store.clock import LARGEST_STEP
 from nbmilter.store.sql.database import Database, batches, marks
 
 OPERATOR = ""
 """The reader of the copies that are nobody else's."""
 
 _SELECT = "SELECT score, id, recipient, reader FROM held_copies JOIN held USING (id) WHERE"
+_WAITING = "reader IS NULL AND (id < ? OR id > ?)"
 _THE_COPY = "id = ? AND recipient = ?"
 
 
@@ -33,13 +36,13 @@ class DigestStore:
         self._database = database
 
     def waiting_mailboxes(self, before: float) -> list[str]:
-        query = "SELECT DISTINCT mailbox FROM held_copies WHERE reader IS NULL AND id < ?"
-        return self._database.column(query, (first_id_at(before),))
+        query = f"SELECT DISTINCT mailbox FROM held_copies WHERE {_WAITING}"
+        return self._database.column(query, _limits(before))
 
     def waiting(self, mailboxes: Sequence[str], before: float) -> list[HeldCopy]:
-        query = f"{_SELECT} reader IS NULL AND id < ? AND mailbox IN"
+        query = f"{_SELECT} {_WAITING} AND mailbox IN"
         return [
-            HeldCopy(*row) for row in self._database.rows_in(query, mailboxes, first_id_at(before))
+            HeldCopy(*row) for row in self._database.rows_in(query, mailboxes, *_limits(before))
         ]
 
     def unconfirmed(self) -> list[HeldCopy]:
@@ -92,8 +95,10 @@ class DigestStore:
                 )
 
 
+def _limits(before: float) -> tuple[str, str]:
+    """Mail that a leaping clock stamped with the future must not wait for that day."""
+    return first_id_at(before), first_id_at(time.time() + LARGEST_STEP)
+
+
 def _in_locking_order(copies: Sequence[HeldCopy]) -> list[HeldCopy]:
     return sorted(copies, key=lambda copy: (copy.id, copy.recipient))
-
-
-Announcements = DigestStore  # As people/aliases.py imports it.

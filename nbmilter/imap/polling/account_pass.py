@@ -38,6 +38,7 @@ from nbmilter.learning.trainer import LESSONS_A_TRANSACTION, Batch, Trainer
 from nbmilter.learning.voting import Outcome
 from nbmilter.metrics import IMAP_SKIPPED
 from nbmilter.records import Label
+from nbmilter.store.clock import trusted_now
 from nbmilter.store.imap_state import GONE, KnownMessage, MailboxStore, VoteReason
 from nbmilter.store.sql.database import Database
 from nbmilter.text import printable
@@ -125,7 +126,7 @@ class AccountPass:
         return self._result
 
     def _prune(self) -> None:
-        now = time.time()
+        now = trusted_now(self._database)
         before = now - _MEMORY - self._settings.imap.settle_days * DAY
         # A stale $Junk on rescued mail must not look new when that mail is moved again.
         marked_before = now - self._settings.ledger.keep_days * DAY
@@ -133,7 +134,7 @@ class AccountPass:
 
     def _due(self, waiting: list[KnownMessage]) -> list[KnownMessage]:
         now = time.time()
-        settled_before = now - self._settings.imap.settle_days * DAY
+        settled_before = trusted_now(self._database) - self._settings.imap.settle_days * DAY
 
         def is_due(message: KnownMessage) -> bool:
             if message.not_before > now:

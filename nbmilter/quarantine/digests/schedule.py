@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from nbmilter.config.settings import Settings
 from nbmilter.errors import SettingsError
 from nbmilter.metrics import DIGESTS
-from nbmilter.quarantine.digests.sending import LOCK, DigestOutcome, Round
+from nbmilter.quarantine.digests.sending import LOCK, DigestOutcome, DigestRun
 from nbmilter.quarantine.release import Deliver
 from nbmilter.store.marks import read_mark, write_mark
 from nbmilter.store.sql.database import Database
@@ -31,7 +31,7 @@ def send_due_digests(settings: Settings, database: Database, deliver: Deliver) -
             return
         try:
             # Leaving later mail for the next round means that a retry is nobody's second digest.
-            results = {it.result for it in Round(settings, database, scheduled).send(deliver)}
+            results = {it.result for it in DigestRun(settings, database, scheduled).send(deliver)}
         except SettingsError as error:
             log.error("no digests were sent: %s", error)
             DIGESTS.labels("failed").inc()

@@ -147,6 +147,3 @@ class DigestRun:
         if reader == OPERATOR:
             return f"{base}/quarantine?order=lowest"
         return f"{base}{LINK_PATH}/{make_token(signing_key(self._database), reader, expires_at)}"
-
-
-Round = DigestRun  # As schedule.py imports it.
