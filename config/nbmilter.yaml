@@ -167,7 +167,8 @@ web:
 
 # Mail that lists held mail.
 digest:
-  # Who gets digests: a line for each, with ADDRESS, or with ALIAS and then ADDRESS.
+  # The site's mailboxes, for digests, thresholds, lists and choices: a line for each, with
+  # ADDRESS, or with ALIAS and then ADDRESS.
   mailboxes_file: null
   # Or a command that reads recipients and prints such lines: [postmap, -q, '-',
   # 'hash:/etc/postfix/digest'].
@@ -177,7 +178,7 @@ digest:
   operator: null
   # The address that digests come from. null: postmaster at hostname.
   sender: null
-  # When they are sent each day, in the host's time zone.
+  # When they are sent each day, in the host's time zone. [] turns digests off.
   times: ['07:00']
   # A digest's link works for this long.
   link_days: 7

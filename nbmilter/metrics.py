@@ -25,6 +25,7 @@ REFUSALS = Counter("nbmilter_refusals", "Connections and messages that hit a lim
 QUARANTINE_FAILURES = Counter(
     "nbmilter_quarantine_failures", "Messages that were due to be held but could not be stored."
 )
+COPIES = Counter("nbmilter_copies", "Attempts to deliver separately stamped copies.", ["result"])
 HISTORY_DROPPED = Counter("nbmilter_history_dropped", "Verdicts that the history had no room for.")
 RESTARTS = Counter("nbmilter_process_restarts", "Processes that died and were replaced.", ["role"])
 
@@ -36,6 +37,9 @@ LAST_LESSON = _state("last_lesson_timestamp_seconds", "When the newest lesson wa
 LEDGER_POSITION = _state("ledger_position", "The last ledger change that this host's index has.")
 LABELLED = _state("labelled_messages", "Judged mail that people labelled in 30 days.", "label")
 MISJUDGED = _state("misjudged_messages", "Those of them that we had got wrong.", "label")
+LEARNING_DAMPED = _state("learning_damped", "1 while lessons count for less than usual.", "why")
+LESSONS_REFUSED = _state("lessons_refused", "Corrections kept out of the shared model.", "label")
+OUTBOX_MESSAGES = _state("outbox_messages", "Separate copies not yet delivered.", "state")
 QUARANTINE_MESSAGES = _state("quarantine_messages", "Messages held.")
 QUARANTINE_BYTES = _state("quarantine_bytes", "Their total size.")
 STATE_FREE_BYTES = _state("state_free_bytes", "Free space on the state directory's disk.")

@@ -68,7 +68,10 @@ class DigestSettings(Section, frozen=True):
 
     mailboxes_file: Annotated[
         Path | None,
-        about("Who gets digests: a line for each, with ADDRESS, or with ALIAS and then ADDRESS."),
+        about(
+            "The site's mailboxes, for digests, thresholds, lists and choices: "
+            "a line for each, with ADDRESS, or with ALIAS and then ADDRESS."
+        ),
     ] = None
     mailboxes_command: Annotated[
         tuple[str, ...],
@@ -88,8 +91,8 @@ class DigestSettings(Section, frozen=True):
         str | None, about("The address that digests come from. null: postmaster at hostname.")
     ] = None
     times: Annotated[
-        Annotated[tuple[str, ...], Meta(min_length=1)],
-        about("When they are sent each day, in the host's time zone."),
+        tuple[str, ...],
+        about("When they are sent each day, in the host's time zone. [] turns digests off."),
     ] = ("07:00",)
     link_days: Annotated[Days, about("A digest's link works for this long.")] = 7
     max_listed: Annotated[
@@ -112,4 +115,4 @@ class DigestSettings(Section, frozen=True):
 
     @property
     def is_used(self) -> bool:
-        return self.has_mailboxes or self.operator is not None
+        return bool(self.times) and (self.has_mailboxes or self.operator is not None)

@@ -13,13 +13,12 @@ from nbmilter import metrics
 from nbmilter.bayes.index import IndexReader
 from nbmilter.config.values import DAY
 from nbmilter.daemon.child import ProcessContext
+from nbmilter.daemon.measuring import measure_state
 from nbmilter.errors import NbmilterError
 from nbmilter.files import room_above_reserve
 from nbmilter.filtering.signals.sender_lists import refresh_snapshot
 from nbmilter.learning.trainer import Trainer
-from nbmilter.operations.status import read_status
 from nbmilter.quarantine.digests import send_due_digests
-from nbmilter.records import Label
 from nbmilter.smtp.delivery import deliverer
 from nbmilter.store.audit import AuditLog
 from nbmilter.store.clock import clock_leap, trusted_now
@@ -55,7 +54,7 @@ class Maintenance:
         self._every(1, self._watch_clock)
         self._every(2, self._database.shrink)
         self._every(10, self._database.verify, at_most_busy=0.01, longest_pause=DAY)
-        self._every(1, self._measure, at_most_busy=0.02)
+        self._every(1, lambda: measure_state(self._database, self._trainer), at_most_busy=0.02)
         self._every(2, self._verify_index)
         self._every(1, self._refit)
         shortest_life = min(settings.quarantine.keep_days, settings.history.keep_days or 1) * DAY
@@ -135,20 +134,6 @@ class Maintenance:
             is_stale = index.stat().st_mtime < now - _STALE_INDEX_SECONDS
             if is_stale and index != self._trainer.indexer.path:
                 index.unlink()
-
-    def _measure(self) -> None:
-        status = read_status(self._database, self._trainer)
-        errors = status.labelled
-        for label, lessons, labelled, misjudged in (
-            (Label.SPAM, status.spam, errors.spam, errors.spam_missed),
-            (Label.HAM, status.ham, errors.ham, errors.ham_flagged),
-        ):
-            metrics.LESSONS.labels(label).set(lessons)
-            metrics.LABELLED.labels(label).set(labelled)
-            metrics.MISJUDGED.labels(label).set(misjudged)
-        metrics.LAST_LESSON.set(status.last_lesson or 0)
-        metrics.QUARANTINE_MESSAGES.set(status.held)
-        metrics.QUARANTINE_BYTES.set(status.held_bytes)
 
     def _measure_this_host(self) -> None:
         metrics.DATABASE_UP.set(time.monotonic() - self._answered_at < _DATABASE_SILENCE_SECONDS)

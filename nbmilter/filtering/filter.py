@@ -16,6 +16,7 @@ from nbmilter.filtering.signals.signal import Inspection, Signal
 from nbmilter.mail.extract import Extract, extract_message
 from nbmilter.mail.ids import new_id
 from nbmilter.mail.stamp import Stamp
+from nbmilter.people.aliases import Aliases
 from nbmilter.records import Action, Assessment, Clue, Envelope, EnvelopePath, Verdict
 
 log = logging.getLogger(__name__)
@@ -60,15 +61,21 @@ class Filter:
     def __init__(self, settings: Settings) -> None:
         self.model = model_for(settings)
         self.index = IndexReader(index_path(settings.state_dir, self.model.fingerprint))
+        self.aliases = Aliases(settings.digest)
+        self._trusted_ids = settings.classifier.trusted_authserv_ids
         self._senders = SenderLists(settings)
         # The first that sets a recipient's score has the last word on it.
         self._signals: list[Signal] = [Gtube(), self._senders]
-        self._policy = Policy(settings)
+        self._policy = Policy(settings, self.aliases)
 
     def look_again(self) -> None:
         """See a refit or a list change at once, not a fraction of a second later."""
         self.index.look_again()
         self._senders.look_again()
+
+    def would_wait(self, envelope: Envelope) -> bool:
+        """Tell whether `judge` has to ask another program, and so belongs in a thread."""
+        return bool(self.aliases.unknown(envelope))
 
     def judge(self, message: bytes | Extract, envelope: Envelope = NO_ENVELOPE) -> Judgement:
         now = time.time()
@@ -76,9 +83,13 @@ class Filter:
         try:
             extract = extract_message(message) if isinstance(message, bytes) else message
             table, lesson_counts = self.index.view()
-            assessment = self.model.assess(table, self.model.tokens(extract), lesson_counts)
+            tokens = self.model.tokens(extract)
+            assessment = self.model.assess(table, tokens, lesson_counts)
             raw = message if isinstance(message, bytes) else b""
-            inspection = Inspection(raw, extract, envelope)
+            inspection = Inspection(
+                raw, extract, envelope, tokens, table, assessment, self._trusted_ids
+            )
+            self.aliases.look_up(envelope)
             signals = [said for it in self._signals if (said := it.examine(inspection))]
             decision = self._policy.decide(assessment, signals, envelope)
         except (KeyboardInterrupt, SystemExit):

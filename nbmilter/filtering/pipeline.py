@@ -24,7 +24,7 @@ from nbmilter.text import caption
 log = logging.getLogger(__name__)
 
 # Smaller mail takes a few milliseconds, to which a thread would add a third.
-LARGEST_JUDGED_INLINE = 1 << 20
+_LARGEST_JUDGED_INLINE = 1 << 20
 _RECIPIENTS_LOGGED = 10
 _TEST_MESSAGE = b"Subject: A test\r\nContent-Type: text/html\r\n\r\n<p>Can this be scored?\r\n"
 
@@ -78,6 +78,9 @@ class Pipeline:
     def close(self) -> None:
         self._recorder.close()
 
+    def is_quick(self, size: int, envelope: Envelope) -> bool:
+        return size <= _LARGEST_JUDGED_INLINE and not self._filter.would_wait(envelope)
+
     def judge_inline(self, message: bytes, envelope: Envelope) -> MessageInFlight:
         started = time.perf_counter()
         judgement = self._filter.judge(message, envelope)
@@ -94,7 +97,7 @@ class Pipeline:
         )
 
     async def judge(self, message: bytes, envelope: Envelope) -> MessageInFlight:
-        if len(message) <= LARGEST_JUDGED_INLINE:
+        if self.is_quick(len(message), envelope):
             return self.judge_inline(message, envelope)
         return await asyncio.to_thread(self.judge_inline, message, envelope)
 

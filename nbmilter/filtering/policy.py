@@ -6,8 +6,9 @@ from msgspec.structs import replace
 from nbmilter.bayes.model import UNSURE_AT
 from nbmilter.config.policy import Thresholds
 from nbmilter.config.settings import Settings
-from nbmilter.filtering.signals.signal import ANYONE, AdjustmentFor, Effect
+from nbmilter.filtering.signals.signal import Adjustment, AdjustmentFor, Effect, Recipient
 from nbmilter.mail.addresses import scopes_of, split_address
+from nbmilter.people.aliases import Aliases
 from nbmilter.records import Action, Assessment, Envelope, EnvelopePath, Verdict
 
 # People must be able to report spam, and to complain that their own mail was blocked (RFC 2142).
@@ -37,9 +38,11 @@ class MessageDecision(Struct, frozen=True):
 class Policy:
     """The thresholds, and the recipients whose mail is never stopped."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, aliases: Aliases) -> None:
+        self._aliases = aliases
         self._thresholds = settings.policy.thresholds_by_scope()
         self._site = self._thresholds[""]
+        self._anyone = Recipient("", ("",), self._site.tag_at)
         self._can_hold = settings.release_route is not None
         domains = settings.local_domains
         self._local_domains = None if domains is None else {d.lower().lstrip("@") for d in domains}
@@ -53,14 +56,16 @@ class Policy:
         self, assessment: Assessment, signals: list[AdjustmentFor], envelope: Envelope
     ) -> MessageDecision:
         if not envelope.recipients or (not signals and len(self._thresholds) == 1):
-            decision = _decide(assessment, self._site, signals, ANYONE)
+            decision = _decide(assessment, self._site, signals, self._anyone)
             if decision.action is Action.FORWARD or not envelope.recipients:
                 return MessageDecision(decision)
         decisions = []
         for recipient in envelope.recipients:
-            scopes = scopes_of(recipient.address)
+            mailbox = self._aliases.mailbox_of(recipient.address)
+            scopes = scopes_of(recipient.address, mailbox)
             thresholds = next(self._thresholds[s] for s in scopes if s in self._thresholds)
-            decision = _decide(assessment, thresholds, signals, recipient.address)
+            asked_about = Recipient(mailbox, scopes, thresholds.tag_at)
+            decision = _decide(assessment, thresholds, signals, asked_about)
             if envelope.login or self._is_exempt(recipient.address):
                 decision = forwarding(decision)
             decisions.append(decision)
@@ -104,25 +109,51 @@ def _mildest(decisions: list[RecipientDecision]) -> RecipientDecision:
 
 
 def _decide(
-    assessment: Assessment, thresholds: Thresholds, signals: list[AdjustmentFor], recipient: str
+    assessment: Assessment, thresholds: Thresholds, signals: list[AdjustmentFor], to: Recipient
 ) -> RecipientDecision:
-    score, line, reason = assessment.score, thresholds.tag_at, ""
-    if said := next(filter(None, (signal(recipient) for signal in signals)), None):
-        if said.effect is Effect.PASS:
-            return RecipientDecision(Verdict.HAM, Action.FORWARD, said.points, line, said.reason)
-        score, reason = max(said.points, line), said.reason
-    elif not assessment.ready:
+    score, line, reason, effect = assessment.score, thresholds.tag_at, "", None
+    if signals:
+        moves, last_word = _hear(signals, to)
+        score += sum(move.points for move in moves)
+        if last_word:
+            effect, reason = last_word.effect, last_word.reason
+        elif moves:
+            reason = max(moves, key=lambda move: abs(move.points)).reason
+        if last_word and effect in (Effect.PASS, Effect.CLEAR):
+            points = last_word.points
+            score = points if effect is Effect.PASS else min(score, points, line - 1)
+            return RecipientDecision(Verdict.HAM, Action.FORWARD, score, line, reason)
+        if last_word and effect is Effect.FLAG:
+            score = max(last_word.points, line)
+    if effect is Effect.TAG and (score < line or not assessment.ready):
+        return RecipientDecision(Verdict.SPAM, Action.FORWARD, line, line, reason)
+    if not (effect or assessment.ready):
         # Sieve's spamtest reads the score alone, so an unearned one must stay short of the line.
         return RecipientDecision(Verdict.UNTRAINED, Action.FORWARD, _short_of(line, score), line)
     if score < line:
         verdict = Verdict.UNSURE if score >= UNSURE_AT else Verdict.HAM
-        return RecipientDecision(verdict, Action.FORWARD, score, line)
+        return RecipientDecision(verdict, Action.FORWARD, score, line, reason)
     action = Action.FORWARD
     if thresholds.reject_at is not None and score >= thresholds.reject_at:
         action = Action.REJECT
     elif thresholds.quarantine_at is not None and score >= thresholds.quarantine_at:
         action = Action.QUARANTINE
     return RecipientDecision(Verdict.SPAM, action, score, line, reason)
+
+
+def _hear(
+    signals: list[AdjustmentFor], to: Recipient
+) -> tuple[list[Adjustment], Adjustment | None]:
+    """Ask the signals in order until one settles the verdict. Return the moves, and that word."""
+    moves, yielding = [], None
+    for said in filter(None, (signal(to) for signal in signals)):
+        if said.effect is Effect.MOVE:
+            moves.append(said)
+        elif not said.yields:
+            return moves, said
+        else:
+            yielding = yielding or said
+    return moves, yielding
 
 
 def _short_of(line: float, score: float) -> float:

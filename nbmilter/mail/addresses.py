@@ -70,6 +70,7 @@ def with_ascii_domain(address: str) -> str:
     return local + at + ".".join(labels)
 
 
-def scopes_of(recipient: str) -> tuple[str, ...]:
-    """Name the scopes whose rules can apply to a recipient, closest first; "" is the site."""
-    return recipient.lower(), mailbox_of(recipient), split_address(recipient)[1], ""
+def scopes_of(recipient: str, mailbox: str) -> tuple[str, ...]:
+    """Name the scopes whose rules apply to an address that leads to `mailbox`, closest first."""
+    domains = mailbox.partition("@")[2], split_address(recipient)[1]
+    return recipient.lower(), mailbox_of(recipient), mailbox, *filter(None, domains), ""

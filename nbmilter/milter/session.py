@@ -10,7 +10,6 @@ from nbmilter.config.doors import MilterSettings
 from nbmilter.errors import PeerError
 from nbmilter.filtering.buffers import NO_ROOM
 from nbmilter.filtering.pipeline import (
-    LARGEST_JUDGED_INLINE,
     MessageInFlight,
     Pipeline,
 )
@@ -111,9 +110,9 @@ class MilterSession(asyncio.Protocol):
         if arrival.envelope.login and not self._settings.score_authenticated:
             UNSCORED.inc()
             return self._strip(arrival) + packets.CONTINUE
-        in_flight = None
-        if arrival.buffer.is_in_memory and arrival.buffer.size <= LARGEST_JUDGED_INLINE:
-            in_flight = self._pipeline.judge_inline(arrival.buffer.content(), arrival.envelope)
+        in_flight, buffer = None, arrival.buffer
+        if buffer.is_in_memory and self._pipeline.is_quick(buffer.size, arrival.envelope):
+            in_flight = self._pipeline.judge_inline(buffer.content(), arrival.envelope)
             if not in_flight.held:
                 return self._answer(arrival, in_flight)
         self._transport.pause_reading()

@@ -4,6 +4,7 @@ from nbmilter.config.loading import settings_from
 from nbmilter.filtering.filter import Filter
 from nbmilter.filtering.policy import Policy
 from nbmilter.mail.addresses import envelope_path
+from nbmilter.people.aliases import Aliases
 from nbmilter.records import Action, Assessment, Envelope, Verdict
 from tests.samples import gtube, message
 
@@ -16,7 +17,8 @@ def envelope(*recipients, sender="bounce@list.example", **fields):
 
 
 def decide(score, *recipients, ready=True, settings=None, **policy):
-    rules = Policy(settings_from({"policy": policy, **(settings or {})}))
+    chosen = settings_from({"policy": policy, **(settings or {})})
+    rules = Policy(chosen, Aliases(chosen.digest))
     decision = rules.decide(Assessment(0, score, 0.5, ready), [], envelope(*recipients))
     return decision.stamped, [path.address for path in decision.held]
 

@@ -11,9 +11,7 @@ from nbmilter.config.settings import Settings
 from nbmilter.errors import InputError
 from nbmilter.files import replace_file
 from nbmilter.filtering.signals.signal import Adjustment, AdjustmentFor, Effect, Inspection
-from nbmilter.mail.addresses import header_addresses, mailbox_of, scopes_of, with_ascii_domain
-from nbmilter.mail.authentication import is_authenticated
-from nbmilter.mail.wire import raw_values
+from nbmilter.mail.addresses import mailbox_of, with_ascii_domain
 from nbmilter.records import SenderRule
 from nbmilter.store.sender_rules import SenderRuleStore
 
@@ -23,7 +21,6 @@ _BLOCKED = Adjustment("blocked", Effect.FLAG, 100.0)
 _SNAPSHOT_NAME = "senders.json"
 _LOOK_AGAIN_SECONDS = 0.25
 _MOST_DOMAIN_LABELS = 10
-_LONGEST_FROM = 2000
 
 
 class _Snapshot(msgspec.Struct):
@@ -78,7 +75,6 @@ class SenderLists:
     def __init__(self, settings: Settings) -> None:
         self._path = settings.state_dir / _SNAPSHOT_NAME
         self._configured = configured_rules(settings)
-        self._trusted_ids = settings.classifier.trusted_authserv_ids
         self._by_sender: dict[str, list[SenderRule]] = {}
         self._version: object = ()
         self._look_again_at = 0.0
@@ -87,31 +83,20 @@ class SenderLists:
         self._look_again_at = 0.0
 
     def examine(self, inspection: Inspection) -> AdjustmentFor | None:
-        listed = self._by_scope(inspection.raw, inspection.envelope.sender.address)
-        if not listed:
-            return None
-        return lambda to: next((listed[it] for it in scopes_of(to) if it in listed), None)
-
-    def _by_scope(self, message: bytes, envelope_sender: str) -> dict[str, Adjustment]:
         by_sender = self._current()
         if not by_sender:
-            return {}
-        claimed = ",".join(raw_values(message, "From"))
-        authors = header_addresses(claimed[:_LONGEST_FROM])
-        # With two authors, the one that the reader is shown may not be the one that we checked.
-        sole_author = authors[0] if len(authors) == 1 and len(claimed) <= _LONGEST_FROM else None
+            return None
         matches = [
             (closeness, rule.allow, rule.scope)
-            for address in (*authors, envelope_sender.lower())
+            for address in (*inspection.authors(), inspection.envelope.sender.address.lower())
             for closeness, name in _names_of(address)
             for rule in by_sender.get(name, ())
-            if not rule.allow or (address == sole_author and self._vouches(rule, address, message))
+            if not rule.allow or _vouches(rule, address, inspection)
         ]
-        return {scope: _ALLOWED if allow else _BLOCKED for _, allow, scope in sorted(matches)}
-
-    def _vouches(self, rule: SenderRule, author: str, message: bytes) -> bool:
-        domain = author.rpartition("@")[2]
-        return rule.unauthenticated or is_authenticated(domain, message, self._trusted_ids)
+        listed = {scope: _ALLOWED if allow else _BLOCKED for _, allow, scope in sorted(matches)}
+        if not listed:
+            return None
+        return lambda to: next((listed[it] for it in to.scopes if it in listed), None)
 
     def _current(self) -> dict[str, list[SenderRule]]:
         now = time.monotonic()
@@ -129,6 +114,11 @@ class SenderLists:
                         by_sender.setdefault(spelling, []).append(rule)
                 self._by_sender, self._version = by_sender, version
         return self._by_sender
+
+
+def _vouches(rule: SenderRule, address: str, inspection: Inspection) -> bool:
+    is_author = address == inspection.sole_author()
+    return is_author and (rule.unauthenticated or inspection.author_is_proven())
 
 
 def _names_of(address: str) -> Iterator[tuple[int, str]]:

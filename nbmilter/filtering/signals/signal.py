@@ -1,31 +1,70 @@
 """What a signal is given, and what it may answer."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Protocol
 
 from msgspec import Struct
 
+from nbmilter.bayes.table import Table, Tokens
+from nbmilter.mail.addresses import header_addresses
+from nbmilter.mail.authentication import is_authenticated
 from nbmilter.mail.extract import Extract
-from nbmilter.records import Envelope
+from nbmilter.mail.wire import raw_values
+from nbmilter.records import Assessment, Envelope
 
-ANYONE = ""
-"""The recipient of a message that is checked without an envelope."""
+_LONGEST_FROM = 2000
 
 
-class Inspection(Struct):
-    """A message as it arrived, and as it was read. `raw` is empty if only the extract is left."""
+@dataclass(slots=True)
+class Inspection:
+    """A message as it arrived and was read. `raw` is empty if only the extract is left."""
 
     raw: bytes
     extract: Extract
     envelope: Envelope
+    tokens: Tokens
+    table: Table
+    assessment: Assessment
+    trusted_authserv_ids: Sequence[str]
+
+    def authors(self) -> list[str]:
+        return header_addresses(self._claimed()[:_LONGEST_FROM])
+
+    def sole_author(self) -> str | None:
+        """With two authors, the one that the reader is shown may not be the one that we checked."""
+        authors = self.authors()
+        return authors[0] if len(authors) == 1 and len(self._claimed()) <= _LONGEST_FROM else None
+
+    def author_is_proven(self) -> bool:
+        """Tell whether DKIM or SPF vouches for the From domain. Ask only if it matters."""
+        author = self.sole_author()
+        domain = author.rpartition("@")[2] if author else ""
+        return bool(domain) and is_authenticated(domain, self.raw, self.trusted_authserv_ids)
+
+    def _claimed(self) -> str:
+        return ",".join(raw_values(self.raw, "From"))
+
+
+class Recipient(Struct, frozen=True):
+    """Whom a signal is asked about. Without an envelope, both names are empty."""
+
+    mailbox: str
+    """The address of the person who reads it, if it was sent to an alias."""
+    scopes: tuple[str, ...]
+    """The addresses and domains whose rules apply, closest first; "" is the site."""
+    tag_at: float
 
 
 class Effect(Enum):
-    """What an adjustment does to the model's score."""
+    """What an adjustment does to the model's score. All but MOVE settle the verdict."""
 
     PASS = auto()  # The message is ham, at this score.
     FLAG = auto()  # It is spam, at this score or at the line. The thresholds decide the action.
+    CLEAR = auto()  # It is ham, at no more than this score.
+    TAG = auto()  # It is spam, but is held or rejected only if its own score calls for that.
+    MOVE = auto()  # These points are added.
 
 
 class Adjustment(Struct, frozen=True):
@@ -33,11 +72,12 @@ class Adjustment(Struct, frozen=True):
 
     reason: str
     effect: Effect
-    points: float
+    points: float = 0
+    yields: bool = False
+    """It settles the verdict only if no later signal does."""
 
 
-AdjustmentFor = Callable[[str], Adjustment | None]
-"""Takes a recipient's address."""
+AdjustmentFor = Callable[[Recipient], Adjustment | None]
 
 
 class Signal(Protocol):

@@ -8,6 +8,7 @@ from msgspec import Struct, json
 from msgspec.structs import astuple
 
 from nbmilter.records import Label, Verdict, Vote, VoteRank
+from nbmilter.store.corrections import note_new_corrections
 from nbmilter.store.ledger.state import Change, Ledger
 from nbmilter.store.sql.database import Database, columns_of
 
@@ -186,6 +187,9 @@ class LedgerEdit:
             {c.lesson: c.new_weight for c in self._changes if c.new_weight != c.old_weight},
         )
         self._ledger.save_state(self.state)
+        ranks = (vote.rank for lesson in lessons for vote in lesson.votes.values())
+        if any(rank is not VoteRank.AGREEMENT for rank in ranks):
+            note_new_corrections(database)
 
 
 def _as_json(votes: list[Vote] | None) -> str | None:
