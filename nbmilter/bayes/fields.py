@@ -69,6 +69,8 @@ def facts_of(extract: Extract, trusted_ids: Collection[str]) -> list[str]:
     for name in extract.filenames:
         _, *extensions = name.lower().split(".")
         facts += ["attachment:" + ".".join(extensions[-depth:]) for depth in (1, 2)]
+    if extract.pretended_links:
+        facts += ["link-text:another-site", *("link-text:" + it for it in extract.pretended_links)]
     if extract.hidden:
         # Newsletters hide a line of preview text; padding is longer.
         facts.append("hidden:long" if len(extract.hidden) > 300 else "hidden:short")

@@ -22,12 +22,9 @@ _UNSPACED = (
 )
 # Blank, although Unicode calls them letters or marks.
 _FILLERS = "\u034f\u115f\u1160\u17b4\u17b5\u2800"
-_LOOK_ALIKES = str.maketrans(
-    "аеорсухіјѕԁԛԝһӏАВЕКМНОРСТХУІЈЅαεικνορτυχΑΒΕΖΗΙΚΜΝΟΡΤΥΧɡɑıᴀʙᴄᴅᴇɢʜɪᴊᴋʟᴍɴᴏᴘʀꜱᴛᴜᴠᴡʏᴢ",
-    "aeopcyxijsdqwhlabekmhopctxyijsaeikvoptuxabezhikmnoptyxgaiabcdeghijklmnoprstuvwyz",
-)
 # Normalising a run of combining marks takes the square of its length.
 _LONGEST_CHUNK = 2000
+_PLAIN_LETTER = re.compile("LATIN (?:SMALL LETTER|CAPITAL LETTER|LETTER SMALL CAPITAL) ([A-Z])")
 _ACCENTS = re.compile("(?<=[a-z])[\u0300-\u036f]+")
 
 
@@ -53,10 +50,12 @@ def words_of(chunk: bytes) -> list[str]:
 def unmasked(word: str) -> str:
     """Fold the case, and read a word in Latin letters if it mixes them with their look-alikes."""
     word = unicodedata.normalize("NFC", word)  # A full-width letter may have brought an accent.
-    latin = word.translate(_LOOK_ALIKES)
     # A real Russian or Greek word may happen to consist of look-alikes, but has no Latin letter.
-    is_mixed = any(letter.isalpha() and not "\u0370" <= letter <= "\u052f" for letter in word)
-    return (latin if is_mixed and latin.isascii() else word).casefold()
+    if "L" in word.translate(_LATIN) and not without_accents(word.lower()).isascii():
+        latin = word.translate(_LOOK_ALIKES).lower()
+        if without_accents(latin).isascii():
+            word = unicodedata.normalize("NFC", latin)
+    return word.casefold()
 
 
 def without_accents(word: str) -> str:
@@ -80,4 +79,27 @@ def _spaced(character: str) -> str:
     return character if category[0] in "LMN" else " "
 
 
+def _latin_mark(code: int) -> str:
+    return "L" if unicodedata.name(chr(code), "").startswith("LATIN") else ""
+
+
+def _look_alike(code: int) -> str:
+    """Return the ASCII letter that Unicode's confusables data (UTS 39) gives for a character."""
+    from confusable_homoglyphs.confusables import confusables_data
+
+    letter, *accents = list(unicodedata.normalize("NFD", chr(code)))
+    if letter.isascii():
+        return chr(code)
+    # The data has no entry for some small letters that are drawn like their capitals.
+    for form in letter, letter.upper():
+        for twin in form, *(it["c"] for it in confusables_data.get(form, ())):
+            name = unicodedata.name(twin, "") if len(twin) == 1 else ""
+            if plain := _PLAIN_LETTER.fullmatch(name):
+                # It also files all upright strokes under "l", though a capital stands for "I".
+                return "".join(["i" if form.isupper() and twin == "l" else plain[1], *accents])
+    return chr(code)
+
+
+_LATIN = Memo(_latin_mark, entries=20_000)
+_LOOK_ALIKES = Memo(_look_alike, entries=20_000)
 _SPACING = Memo(_spacing_of, entries=20_000)

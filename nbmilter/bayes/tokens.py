@@ -27,7 +27,7 @@ from nbmilter.bayes.table import SLOT_BITS, SLOT_MASK, Tokens, distinct
 from nbmilter.bayes.words import Vocabulary
 from nbmilter.mail.extract import Extract
 
-TOKENIZER_VERSION = 2
+TOKENIZER_VERSION = 3
 """Goes up with any change to the tokens, the table or the weights, so that states are refitted."""
 MAX_CHUNKS = 600
 MAX_WORDS = 1000

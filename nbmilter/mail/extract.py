@@ -5,15 +5,18 @@ adds make no difference to it, so a lesson from a mailbox matches the same mail 
 """
 
 import threading
+from typing import NamedTuple
 
 import msgspec
 import zstandard
 
 from nbmilter.mail.reading.body import MAX_TEXT_CHARS, read_body
-from nbmilter.mail.reading.headers import read_headers
-from nbmilter.mail.reading.mime import Mime
+from nbmilter.mail.reading.contents import Contents
+from nbmilter.mail.reading.headers import MAX_VALUE_CHARS, read_headers
+from nbmilter.mail.reading.parts import read_parts
+from nbmilter.text import readable_lines
 
-SHORTEST_LETTER_CHARS = 100
+CUT_NOTICE = "The message goes on; only its start is shown."
 
 
 class Extract(msgspec.Struct, omit_defaults=True):
@@ -38,16 +41,22 @@ class Extract(msgspec.Struct, omit_defaults=True):
     """The content type of each part, with the charset and the encoding of a text."""
     filenames: list[str] = []
     defects: list[str] = []
+    pretended_links: list[str] = []
+    """The hosts that the text of a link names, while the link leads to another site."""
+    tagged_subject: str = ""
+    """The subject as it was sent, if `subject` has lost a tag such as "[SPAM]". Never scored."""
+
+    @property
+    def subject_as_sent(self) -> str:
+        subject = self.tagged_subject or self.subject
+        return f"{subject}…" if len(subject) >= MAX_VALUE_CHARS else subject
 
 
 def extract_message(raw: bytes) -> Extract:
-    mime = Mime(raw)
-    headers = read_headers(mime.headers)
-    shown = mime.texts(shown=True)
-    body = read_body(shown)
-    # Attachments are a cheap place for padding, but under a bare note they are the message.
-    if len(body.text) < SHORTEST_LETTER_CHARS and (attached := mime.texts(shown=False)):
-        body = read_body(shown + attached)
+    message = read_parts(raw)
+    headers = read_headers(message)
+    contents = Contents(message)
+    body = read_body(contents)
     return Extract(
         subject=headers.subject,
         sender=headers.sender,
@@ -57,10 +66,28 @@ def extract_message(raw: bytes) -> Extract:
         headers=headers.lines,
         hidden=body.hidden,
         links=body.links,
-        parts=mime.parts,
-        filenames=mime.filenames,
-        defects=mime.defects,
+        parts=contents.types,
+        filenames=contents.filenames,
+        defects=["8bit-header"] * headers.is_8bit + message.defects,
+        pretended_links=body.pretended_links,
+        tagged_subject=headers.tagged_subject,
     )
+
+
+class DisplayedText(NamedTuple):
+    """A message's text for a person, safe for a terminal or a page."""
+
+    text: str
+    is_cut: bool
+
+    def __str__(self) -> str:
+        return f"{self.text}\n\n[{CUT_NOTICE}]".lstrip("\n") if self.is_cut else self.text
+
+
+def text_for_display(raw: bytes) -> DisplayedText:
+    """Read the same text as the extract has, but with its paragraphs, lines and table rows."""
+    body = read_body(Contents(read_parts(raw)), keep_layout=True)
+    return DisplayedText(readable_lines(body.text), body.is_cut)
 
 
 def extract_text(text: str) -> Extract:

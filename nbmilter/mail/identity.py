@@ -1,14 +1,10 @@
 """A name for a message that is the same at SMTP time and in any mailbox."""
 
 import hashlib
-import re
-from itertools import islice
 
-from nbmilter.mail.wire import MOST_FIELDS_READ, header_length
+from nbmilter.mail.wire import header_length, named_fields
 
-_NAMING_HEADERS = re.compile(
-    rb"\n(from|subject|date|message-id)[ \t]*:([^\n]*(?>\n[ \t][^\n]*)*+)", re.IGNORECASE
-)
+_NAMING_HEADERS = b"from|subject|date|message-id"
 # Delivery rewrites line ends, IMAP turns NUL into 0x80, and mbox files quote lines with ">".
 _UNSTABLE_BYTES = b" \t\r\n\x00\x80>"
 _SLICE_BYTES = 1 << 15
@@ -17,7 +13,7 @@ _DIGEST_BYTES = 16
 
 def message_identity(message: bytes) -> bytes:
     body_start = header_length(message)
-    fields = islice(_NAMING_HEADERS.finditer(b"\n" + message[:body_start]), MOST_FIELDS_READ)
+    fields = named_fields(message, body_start, _NAMING_HEADERS)
     named = [it[1].lower() + b":" + it[2].translate(None, _UNSTABLE_BYTES) for it in fields]
     digest = hashlib.sha256(b"\x01".join(sorted(named)) + b"\x02")
     for start in range(body_start, len(message), _SLICE_BYTES):

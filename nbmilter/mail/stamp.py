@@ -5,7 +5,7 @@ import re
 from msgspec import Struct
 
 from nbmilter import __version__
-from nbmilter.mail.wire import CRLF, header_length
+from nbmilter.mail.wire import CRLF, FIELD_VALUE, header_length, header_slices
 from nbmilter.records import Verdict
 
 Header = tuple[bytes, bytes]
@@ -13,9 +13,7 @@ Pieces = list[bytes | memoryview]
 
 DIGEST_HEADER = "X-Nbmilter-Digest"
 SPAM_HEADER_NAME = re.compile(rb"x-spam(?:-[!-9;-~]*)?(?=[ \t]*(?::|\Z))", re.IGNORECASE)
-_SPAM_HEADER = re.compile(
-    rb"\n" + SPAM_HEADER_NAME.pattern + rb"[^\n]*(?>\n[ \t][^\n]*)*+", re.IGNORECASE
-)
+_SPAM_HEADER = re.compile(rb"\n" + SPAM_HEADER_NAME.pattern + FIELD_VALUE, re.IGNORECASE)
 _MBOX_LINES = re.compile(rb"(?>>*From (?![ \t]*:)[^\n]*\n)*+")
 _OUR_VERDICT = re.compile(
     rb"\nX-(?:Spam-Status: (?:Yes|No),|Nbmilter-Observed:) score=\S+ required=\S+"
@@ -67,7 +65,7 @@ def stamp_message(message: bytes, headers: list[Header], *, strip: bool = True) 
     body_start = header_length(message)
     block = message[:body_start]
     if strip and b"x-spam" in block.lower():
-        block = _SPAM_HEADER.sub(b"", b"\n" + block)[1:]
+        block = b"".join([_SPAM_HEADER.sub(b"", it)[1:] for it in header_slices(block, body_start)])
     ours = b"".join([b"%b: %b\r\n" % header for header in headers])
     # Postfix accepts an mbox "From " line only at the very top; lower down it ends the headers.
     top = _MBOX_LINES.match(block).end()  # type: ignore[union-attr]

@@ -6,19 +6,24 @@ from collections.abc import Sequence
 from heapq import nlargest
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from nbmilter.bayes.words import Vocabulary
 from nbmilter.filtering.filter import Filter
-from nbmilter.mail.extract import Extract
-from nbmilter.mail.reading.body import MAX_TEXT_CHARS
+from nbmilter.mail.extract import Extract, text_for_display
+from nbmilter.mail.reading.body import MAX_HIDDEN_CHARS, MAX_TEXT_CHARS
+from nbmilter.mail.reading.contents import MAX_NAMED_PARTS
+from nbmilter.mail.reading.links import MAX_HOSTS
 from nbmilter.mail.wire import header_length
 from nbmilter.records import Clue
+from nbmilter.text import readable, readable_lines
 from nbmilter.web.rendering import printable_lines
 
 _CLUES_LISTED = 10
 _HEADER_BYTES_SHOWN = 64 * 1024
 _WORDS_MARKED = 20
-# Soft hyphens and zero-width characters are put inside words to disguise them.
-_WORD = re.compile(r"((?:[^\W_]|[$%\u00ad\u0300-\u036f\u200b-\u200d])+)")
+# Accents and joiners belong to their word.
+_WORD = re.compile(r"((?:[^\W_]|[$%\u0300-\u036f\u200c\u200d])+)")
 
 
 class MarkedText(NamedTuple):
@@ -39,20 +44,39 @@ class Reading(NamedTuple):
     ham_clues: Sequence[Clue] = ()
 
 
-def read(extract: Extract, filter: Filter | None) -> Reading:
-    """Pass no filter for a recipient's page: clues would reveal what others' mail has taught."""
-    is_cut = len(extract.text) >= MAX_TEXT_CHARS
+def read(extract: Extract, filter: Filter | None, message: bytes | None = None) -> Reading:
+    """Pass no filter for a recipient's page: clues would reveal what others' mail has taught.
+
+    With the `message` itself, the text keeps its layout, and more of it is shown.
+    """
+    if message is None:
+        text, is_cut = readable_lines(extract.text), len(extract.text) >= MAX_TEXT_CHARS
+    else:
+        text, is_cut = text_for_display(message)
+    subject = readable(extract.subject_as_sent)
     if filter is None:
-        return Reading(extract, _unmarked(extract.subject), _unmarked(extract.text), is_cut)
+        return Reading(_for_display(extract), _unmarked(subject), _unmarked(text), is_cut)
     clues = filter.clues(extract)
     marker = _Marker(filter.model.tokenizer.vocabulary, clues)
     return Reading(
-        extract,
-        marker.spans(extract.subject),
-        marker.spans(extract.text),
+        _for_display(extract),
+        marker.spans(subject),
+        marker.spans(text[:MAX_TEXT_CHARS]) + _unmarked(text[MAX_TEXT_CHARS:]),
         is_cut,
         [clue for clue in clues if clue.share > 0][:_CLUES_LISTED],
         [clue for clue in clues if clue.share < 0][:_CLUES_LISTED],
+    )
+
+
+def _for_display(extract: Extract) -> Extract:
+    """Leave out what a mail reader does not draw, and mark what has reached its limit."""
+    return replace(
+        extract,
+        sender=readable(extract.sender),
+        recipients=readable(extract.recipients),
+        hidden=readable(extract.hidden) + "…" * (len(extract.hidden) >= MAX_HIDDEN_CHARS),
+        filenames=_marked_if_full([*map(readable, extract.filenames)], MAX_NAMED_PARTS),
+        links=_marked_if_full(extract.links, MAX_HOSTS),
     )
 
 
@@ -62,8 +86,12 @@ def headers_of(message: bytes) -> str:
     return shown if length <= _HEADER_BYTES_SHOWN else f"{shown}\n[The download has the rest.]"
 
 
+def _marked_if_full(items: list[str], limit: int) -> list[str]:
+    return [*items, "…"] if len(items) >= limit else items
+
+
 def _unmarked(text: str) -> list[MarkedText]:
-    return [MarkedText(printable_lines(text))] if text else []
+    return [MarkedText(text)] if text else []
 
 
 class _Marker:
@@ -84,7 +112,7 @@ class _Marker:
             # In scripts without spaces, each character is a word.
             for word in [piece] if len(self._stems(piece)) <= 1 else piece:
                 share = sum(self._shares.get(stem, 0) for stem in self._stems(word))
-                spans.append(MarkedText(printable_lines(word), share))
+                spans.append(MarkedText(word, share))
         return spans
 
     def _stems(self, text: str) -> list[str]:

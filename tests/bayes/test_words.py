@@ -26,6 +26,9 @@ def test_words_are_folded_and_stemmed_and_stop_words_go():
         "𝐕𝐢𝐚𝐠𝐫𝐚",
         "vìágrä",
         "ᴠɪᴀɢʀᴀ",
+        "viaցra",
+        "ᏙᎥᎪᏀᎡa",
+        "vіágra",
         "“Viagra”\u00a0",
     ],
 )

@@ -8,14 +8,16 @@ from nbmilter.errors import PeerError
 from nbmilter.mail.addresses import header_addresses
 from nbmilter.mail.authentication import trusted_results
 from nbmilter.mail.enclosed.forwards import attached_messages
-from nbmilter.mail.extract import extract_message, pack, unpack
+from nbmilter.mail.extract import extract_message, pack, text_for_display, unpack
 from nbmilter.mail.identity import message_identity
+from nbmilter.mail.reading.parts import read_parts
 from nbmilter.mail.stamp import stamp_message
 from nbmilter.mail.wire import to_crlf
 from nbmilter.milter.conversation import Conversation
 from nbmilter.smtp.arguments import declared_size, parse_attributes, parse_path
 from nbmilter.smtp.data import DataReader, transmission
 from nbmilter.smtp.replies import take_reply
+from nbmilter.text import printable
 from tests.smtp.test_data import read_by_the_line
 
 _MODEL = make_model("adaptive", ["en"], ["mx"])
@@ -25,7 +27,7 @@ _FORGED = re.compile(rb"(?im)^x-spam(-[!-9;-~]*)?[ \t]*:")
 def smtp_arguments(data):
     if path := parse_path(b"TO", data):
         assert path.wire in data
-        assert path.address.isprintable()
+        assert printable(path.address) == path.address
         assert not set(b"\r\n\0") & set(data)
         assert declared_size(parse_path(b"TO", b"TO:%b size=17" % path.wire)) == 17
     assert not set(b"\r\n\0 ") & set(b"".join((parse_attributes(data) or {}).values()))
@@ -84,8 +86,26 @@ def extraction(data):
     trusted_results(extract.authentication, ["mx"])
 
 
+def parts(data):
+    root = read_parts(b"Content-Type: multipart/mixed; boundary=b\n\n--b\n" + data)
+    for part in root.walk():
+        edges = [it for child in part.children for it in (child.start, child.end)]
+        offsets = [part.start, part.header_end, part.body_start, *edges, part.end]
+        assert offsets == sorted(offsets)
+        assert len(part.decoded(5)) <= 5
+        assert part.start + sum(it.end - it.start for it in part.fields()) <= part.header_end
+
+
 def pages(data):
-    extraction(b"Content-Type: text/html\n\n" + data)
+    for opening in b"", b"<p class=a>a<style>", b'<p style="', b'<a href="':
+        extraction(b"Content-Type: text/html\n\n" + opening + data)
+    shown = text_for_display(b"Content-Type: text/html\n\n" + data).text
+    assert all(printable(line) == line for line in re.split("[\n\t]", shown))
+
+
+def texts(data):
+    for kind in b"calendar", b"plain; format=flowed; delsp=yes", b"plain; charset=iso-2022-jp":
+        extraction(b"Content-Type: text/%b\n\n%b" % (kind, data))
 
 
 def forwards(data):
@@ -93,7 +113,17 @@ def forwards(data):
     assert sum(map(len, attached_messages(wrapped))) <= len(data)
 
 
-PROPERTIES = (smtp_arguments, smtp_data, milter_packets, stamping, extraction, pages, forwards)
+PROPERTIES = (
+    smtp_arguments,
+    smtp_data,
+    milter_packets,
+    stamping,
+    extraction,
+    parts,
+    pages,
+    texts,
+    forwards,
+)
 
 # Pieces that random bytes would take long to stumble on.
 FRAGMENTS = [
@@ -130,5 +160,7 @@ FRAGMENTS = [
     *(b"Content-Type: message/rfc822\n", b"Content-Transfer-Encoding: base64\n", b"\n--b\n"),
     *(b"=?utf-8?b?", b"?=", b"<p hidden>", b"&#xD800;", b"http://", b"%ff"),
     *(b"=?utf-7?q?", b"+2AA-", b"<b style=", b"display:none", b"font-size:0", b"color:#fff", b";"),
+    *(b"{", b"}", b".a", b"@media ", b"color:rgb(", b"1e999", b"background:", b"<td>", b"<pre>"),
+    *(b"begin 644 a.html\n", b"#86)C\n", b"\nSUMMARY:", b"\x1b$B", b"-j", b"www.", b".com"),
     b"Authentication-Results: mx; dkim=pass header.d=",
 ]

@@ -5,6 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
+from nbmilter.mail.wire import to_crlf
+from tests.mail.reading.formats.test_attachments import pdf, with_file
 from tests.samples import UNSEEN, ham, message, verdict_of
 from tests.servers.client import SmtpClient
 from tests.servers.milter_client import MilterClient, added_headers
@@ -38,6 +40,15 @@ HOSTILE = {
     "encoded words without an end": lambda: message(
         b"--0\r\nContent-Type: a/b; name=" + b" =?a?q?x?=x" * 99 + b"?=x" * 300_000 + b"\r\n",
         headers=multipart(0),
+    ),
+    "attribute names without end": lambda: html(
+        b"".join(b"<p %b>" % b" ".join(b"a%dx%d" % (n, m) for m in range(50)) for n in range(2000))
+    ),
+    "a style sheet for every element": lambda: html(
+        b"<style>%b</style>" % (b"div div b div{display:none}" * 300) + b"<div>" * 3000
+    ),
+    "a PDF that unpacks to 70 MB": lambda: to_crlf(
+        with_file(pdf(b"0 0 m 9 9 l S " * 5_000_000), "application/pdf")
     ),
     "one word": lambda: html(b"&#x41;" * 500_000),
 }

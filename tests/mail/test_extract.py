@@ -4,7 +4,15 @@ import zstandard
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nbmilter.mail.extract import Extract, extract_message, extract_text, pack, unpack
+from nbmilter.mail.extract import (
+    CUT_NOTICE,
+    Extract,
+    extract_message,
+    extract_text,
+    pack,
+    text_for_display,
+    unpack,
+)
 
 MESSAGE = b"""\
 From: =?utf-8?q?Ren=C3=A9?= <rene@example.net>
@@ -41,6 +49,10 @@ FRAGMENTS = [
 ]
 
 
+def displayed(message):
+    return str(text_for_display(message))
+
+
 def test_an_ordinary_message():
     extract = extract_message(MESSAGE)
 
@@ -68,7 +80,9 @@ def test_an_ordinary_message():
     ],
 )
 def test_delivery_and_filters_make_no_difference(copy):
-    assert extract_message(copy) == extract_message(MESSAGE)
+    untagged = msgspec.structs.replace(extract_message(copy), tagged_subject="")
+
+    assert untagged == extract_message(MESSAGE)
 
 
 def test_a_list_tag_stays_in_the_subject():
@@ -101,3 +115,53 @@ def test_an_extract_from_another_version_can_be_read():
     stored = zstandard.compress(msgspec.msgpack.encode({"subject": "hi", "added_later": 1}))
 
     assert unpack(stored) == Extract(subject="hi")
+
+
+@pytest.mark.parametrize("subject", ["[Bulk order] Invoice", "***SPAM*** Hi", "Minutes"])
+def test_the_subject_is_kept_as_it_was_sent(subject):
+    extract = unpack(pack(extract_message(f"Subject: {subject}\n\n".encode())))
+
+    assert extract.subject_as_sent == subject
+
+
+def test_a_page_is_displayed_with_its_paragraphs_lines_and_rows():
+    page = b"""Content-Type: text/html
+
+    <h1>Your\n order</h1><p hidden>unseen</p><p>Dear <b>A</b>nn,<br>thank you.</p>
+    <table><tr><th>Item<th>Price<tr><td> <p>Tea</p> <td><td>3.50</table>
+    <ul><li>one<li>two</ul><pre>a\n  b</pre>"""
+
+    assert displayed(page) == (
+        "Your order\n\nDear Ann,\nthank you.\n\nItem | Price\nTea | 3.50\n\n• one\n• two\n\na\n  b"
+    )
+
+
+def test_plain_text_is_displayed_with_its_paragraphs_and_unflowed():
+    flowed = (
+        b"Content-Type: text/plain; format=flowed\r\n\r\n> one \r\n> two\r\n\r\na \r\nb\r\n-- \r\nc"
+    )
+
+    assert displayed(b"\none\n\n\n\n  two\tthree") == "one\n\n  two\tthree"
+    assert displayed(flowed) == "> one two\n\na b\n--\nc"
+
+
+def test_marks_and_joiners_are_not_displayed_as_damage_but_controls_are():
+    text = "\u200fשלום\u200e Rech\u00adnung می\u200cخواهم 👩\u200d💻 \u202a1\u202c \x1b[2J\u202e"
+
+    assert displayed(f"\n{text}".encode()) == (
+        "שלום Rechnung می\u200cخواهم 👩\u200d💻 1 \ufffd[2J\ufffd"
+    )
+
+
+@pytest.mark.parametrize(
+    ("message", "is_cut"),
+    [
+        (b"\n" + b"word\n" * 10_000, False),
+        (b"\n" + b"word\n" * 30_000, True),
+        (b"Content-Type: text/html\n\nword" + b"<i></i>" * 30_000 + b"end", True),
+        (b"Content-Type: multipart/mixed; boundary=b\n\n" + b"--b\n\nword\n" * 600, True),
+    ],
+    ids=["whole", "long", "tags", "parts"],
+)
+def test_a_displayed_text_says_if_it_is_cut(message, is_cut):
+    assert (CUT_NOTICE in displayed(message)) == is_cut

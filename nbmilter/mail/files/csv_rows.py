@@ -2,24 +2,23 @@
 
 import csv
 import io
-import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
-import charset_normalizer
 from msgspec import Struct
 
 from nbmilter.errors import InputError
 from nbmilter.mail.identity import row_identity
+from nbmilter.mail.reading.charsets import TextDecoder
 from nbmilter.records import Label
 
 _LABELS = {"spam": Label.SPAM, "1": Label.SPAM, "ham": Label.HAM, "0": Label.HAM}
 _LABEL_HEADINGS = ("label", "class", "category", "type", "spam", "is_spam", "target", "v1")
 _TEXT_HEADINGS = ("text", "message", "body", "content", "sms", "v2", "email")
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_BYTES_EXAMINED = 200_000
 _DELIMITERS = ",;\t|"
 _ROWS_EXAMINED = 20
 _LONGEST_CELL = 64 << 20
@@ -48,15 +47,10 @@ class _Layout(Struct, frozen=True):
 
 def read_csv(path: Path) -> list[LabelledText]:
     try:
-        readings = charset_normalizer.from_path(path, cp_isolation=_ENCODINGS, threshold=math.inf)
+        content = TextDecoder(_BYTES_EXAMINED).decode(path.read_bytes(), "")
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
-    # The first that fits, not the likeliest: a guess takes short Chinese texts for Windows-1252.
-    decoded = min(readings, key=lambda it: _ENCODINGS.index(it.encoding), default=None)
-    if decoded is None:
-        raise InputError(f"{path}: not UTF-8, UTF-16 or Windows-1252 text; save it as UTF-8")
     csv.field_size_limit(_LONGEST_CELL)
-    content = str(decoded)
     for find_layout in (_named_columns, _bare_columns):
         for delimiter in _DELIMITERS:
             opening = list(islice(_rows(content, delimiter, strict=False), _ROWS_EXAMINED))

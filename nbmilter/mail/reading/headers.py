@@ -5,17 +5,13 @@ a header is on each message in Junk and on no live one, so it would be learned a
 """
 
 import re
-from collections import Counter
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from nbmilter.mail.reading.encodings import decode_words
-from nbmilter.mail.wire import to_lf
+from nbmilter.mail.reading.parts import MAX_FIELD_BYTES, Part
 
-MAX_HEADER_BYTES = 1 << 20
-MAX_BODY_BYTES = 4 << 20
 MAX_FIELDS = 64
-MAX_FIELD_BYTES = 8192
+MAX_ENCODED_WORDS = 2000
 MAX_VALUE_CHARS = 1000
 MAX_REPEATS = 8
 
@@ -33,10 +29,8 @@ _KEPT = frozenset(
     """.split()
 )
 
-_FIELD = re.compile(rb"([!-9;-~]++)[ \t]*+:(.*+(?>\n[ \t].*+)*+)\n?")
-_FIELDS = re.compile(rb"(?>[!-9;-~]++[ \t]*+:.*+(?>\n[ \t].*+)*+\n?)*+")
 _FOLD = re.compile(r"\n[ \t]++")
-_SIGNING_DOMAIN = re.compile(r"(?:^|;)\s*d\s*=\s*([\w.-]+)")
+_SIGNING_DOMAIN = re.compile(r";\s*+d\s*+=\s*+([\w.-]++)")
 _SUBJECT_TAG = re.compile(
     r"""(?x)
     [\[{(<*]{1,8}+ \s? (?i: (?:(?:possible|probable|probably|suspected|likely|maybe)[ _-])?
@@ -47,51 +41,24 @@ _SUBJECT_TAG = re.compile(
 
 
 class Headers(NamedTuple):
+    """What is kept of a message's header. `Extract` describes the fields."""
+
     subject: str
+    tagged_subject: str
     sender: str
     recipients: str
     authentication: list[str]
     lines: str
+    is_8bit: bool
 
 
-def split_message(raw: bytes) -> tuple[bytes, bytes]:
-    """Return the kept header fields and the start of the body, both with LF line ends."""
-    # Twice the limits, so that the cut falls in the same place whatever the line ends were.
-    raw = raw[: 2 * (MAX_HEADER_BYTES + MAX_BODY_BYTES)]
-    raw = to_lf(raw)
-    start = raw.find(b"\n") + 1 if raw.startswith(b"From ") else 0
-    # As in Postfix, the first line that is not a header starts the body.
-    end = last_read = _end_of_fields(raw, start, len(raw))
-    if end > start + MAX_HEADER_BYTES:
-        # A search that ended inside a name would start again at each of its letters.
-        last_read = _end_of_fields(raw, start, start + MAX_HEADER_BYTES)
-    kept = [
-        b"%b:%b\n" % (name, value[:MAX_FIELD_BYTES])
-        for name, value in _FIELD.findall(raw, start, last_read)
-        if name.lower() in _KEPT
-    ]
+def read_headers(message: Part) -> Headers:
+    kept = [field for field in message.field_values if field[0].lower() in _KEPT]
     if len(kept) > MAX_FIELDS:
-        kept = list(_without_repeats(kept))
-    return b"".join(kept), raw[end : end + MAX_BODY_BYTES].strip(b"\n")
-
-
-def _end_of_fields(raw: bytes, start: int, limit: int) -> int:
-    block = _FIELDS.match(raw, start, limit)
-    return block.end() if block else start
-
-
-def _without_repeats(fields: list[bytes]) -> Iterator[bytes]:
-    """A flood of one header must not push the others out."""
-    seen: Counter[bytes] = Counter()
-    for field in fields:
-        name = field.partition(b":")[0].lower()
-        seen[name] += 1
-        if seen[name] <= MAX_REPEATS:
-            yield field
-
-
-def read_headers(head: str) -> Headers:
-    """`head` is the fields that `split_message` kept."""
+        kept = _without_repeats(kept)
+    raw = b"".join([b"%b:%b\n" % (name, value[:MAX_FIELD_BYTES]) for name, value, _ in kept])
+    head = raw.decode() if raw.isascii() else _decode_raw(raw, message)
+    words_left, tagged_subject = MAX_ENCODED_WORDS, ""
     values: dict[str, str] = {}
     first: dict[str, str] = {}
     authentication = []
@@ -102,20 +69,44 @@ def read_headers(head: str) -> Headers:
             authentication.append(value.lstrip()[:MAX_VALUE_CHARS])
             continue
         if key == "dkim-signature":
-            value = " ".join([values.get(name, ""), *_SIGNING_DOMAIN.findall(value)])
+            value = " ".join([values.get(name, ""), *_SIGNING_DOMAIN.findall(f";{value}")])
         elif name in values:
             continue
-        elif "=?" in value:
-            value = decode_words(value)
+        elif "=?" in value and (words_left := words_left - value.count("=?")) >= 0:
+            value = decode_words(value, message.decoder)
         value = value.strip()[:MAX_VALUE_CHARS]
         if key == "subject":
-            value = _SUBJECT_TAG.sub("", value).removeprefix("SPAM:").strip()
+            untagged = _SUBJECT_TAG.sub("", value).removeprefix("SPAM:").strip()
+            if untagged != value and key not in first:
+                tagged_subject = " ".join(value.split())
+            value = untagged
         values[name] = value if value.isprintable() else " ".join(value.split())
         first.setdefault(key, values[name])
     return Headers(
         subject=first.get("subject", ""),
+        tagged_subject=tagged_subject,
         sender=first.get("from", ""),
         recipients=", ".join(filter(None, (first.get("to"), first.get("cc")))),
         authentication=authentication[:MAX_REPEATS],
         lines="\n".join(map(": ".join, values.items())),
+        is_8bit=not raw.isascii(),
     )
+
+
+def _decode_raw(fields: bytes, message: Part) -> str:
+    """Raw headers should be UTF-8 (RFC 6532); older programs use the charset of the body."""
+    text = message.decoder.decode(fields, message.first_charset)
+    is_whole = text.count("\n") == fields.count(b"\n")  # Not so if it was taken for UTF-16.
+    return text if is_whole else fields.decode("latin-1")
+
+
+def _without_repeats(fields: list[tuple[bytes, bytes, bytes]]) -> list[tuple[bytes, bytes, bytes]]:
+    """A flood of one header must not push the others out."""
+    seen = dict.fromkeys(_KEPT, 0)
+    kept = []
+    for field in fields:
+        name = field[0].lower()
+        if seen[name] < MAX_REPEATS:
+            seen[name] += 1
+            kept.append(field)
+    return kept

@@ -1,6 +1,7 @@
 """The parameters of Content-Type and Content-Disposition (RFC 2045, 5.1 and RFC 2231)."""
 
 import re
+from itertools import islice
 from urllib.parse import unquote_to_bytes
 
 MAX_PARAMETERS = 40
@@ -19,7 +20,8 @@ def read_parameters(field: bytes) -> dict[str, tuple[bytes, str]]:
     """Return each parameter's bytes, and the charset that it names for them, if it does."""
     plain: dict[str, tuple[bytes, str]] = {}
     sections: dict[str, dict[int, tuple[bytes, bool]]] = {}
-    for name, number, star, quoted, bare in _PARAMETER.findall(field)[:MAX_PARAMETERS]:
+    for found in islice(_PARAMETER.finditer(field), MAX_PARAMETERS):
+        name, number, star, quoted, bare = found.groups(b"")
         value = quoted or bare.rstrip()
         if b"\\" in value or b"\n" in value:
             value = _ESCAPED.sub(rb"\1", _FOLD.sub(b"", value))

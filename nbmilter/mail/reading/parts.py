@@ -6,32 +6,46 @@ for, and an attached message stays one part until `attached_message` opens it.
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
+from itertools import islice
 from typing import NamedTuple
 
-from nbmilter.mail.reading.encodings import decode_text, decode_words
+from nbmilter.mail.reading.charsets import TextDecoder, named_charset
+from nbmilter.mail.reading.encodings import decode_words
 from nbmilter.mail.reading.parameters import read_parameters
 from nbmilter.mail.reading.transfer import decode_content
-from nbmilter.mail.wire import header_length
+from nbmilter.mail.wire import BLANK_LINE, FIELD_VALUE, SLICE_BYTES, search_in_slices, to_lf
 
 # These hold for a message and all the attached messages opened from it, together.
 MAX_BOUNDARY_LINES = 2000
 MAX_HEADER_BYTES = 1 << 20
 MAX_SEARCHED_BYTES = 256 << 20
+MAX_HEADER_LINES = 15_000
+MAX_PARAMETERS = 6000
 MAX_DEPTH = 40
+MAX_ENCODED_WORDS = 2000
 
 MAX_FIELD_BYTES = 8192
+MAX_LABEL_BYTES = 2000
 MAX_NAME_CHARS = 100
+_LEAST_HEADER_BYTES = 300
 
-# Other threads wait while one search runs, so a long one is done in slices.
-_SLICE_BYTES = 1 << 16
-_VALUE = rb"[ \t]*+:(.*+(?>\n[ \t].*+)*+)"
-_FIELD = re.compile(rb"([!-9;-~]++)%b\n?" % _VALUE)
-# As in Postfix, the first line that is not a field starts the body.
-_HEADER = re.compile(rb"((?>[!-9;-~]++[ \t]*+:.*+(?>\n[ \t].*+)*+\n?)*+)(\r?\n)?")
-_LABEL = re.compile(rb"\n[Cc](?i:ontent-(type|transfer-encoding|disposition))" + _VALUE)
+# As in Postfix, the first line that is not a field starts the body: the last branch takes it all.
+_FIELD = re.compile(rb"([!-9;-~]++)[ \t]*+:(%b)\n?|((?s:.++))" % FIELD_VALUE)
+# But in a part, which no mail server tidies, readers pass over a parameter that is not indented.
+_STRAY_PARAMETER = re.compile(rb"\n(?=[\w*-]{1,20}+=)")
+# In a flood of header lines, only these are looked for.
+_ESSENTIAL_FIELD = re.compile(
+    rb"(?i)\n(from|subject|content-t[a-z-]{3,16}+)[ \t]*+:(%b)" % FIELD_VALUE
+)
+_MOST_ESSENTIAL_FIELDS = 10
+_is_field = re.compile(rb"[!-9;-~]++[ \t]*+:").match
+_USUAL_BOUNDARY = re.compile(rb'[^;"]*+;\s*+boundary="([^"\\\n]++)"\s*+')
 _FIRST_WORD = re.compile(rb"[\s\"']*+(?>\([^()]*+\)\s*+)?([^\s;\"'(]{0,%d})" % MAX_NAME_CHARS)
 _REST_OF_DELIMITER = re.compile(rb"(--)?[ \t\r]{0,998}+(?:\n|\Z)")
 _ANY_DELIMITER = re.compile(rb"--(\S{1,70})\r?\n(?=(?i:content-))")
+_WORD_CHARSET = re.compile(rb"=\?([\w.:-]{1,40})")
+_PARTS_ASKED_FOR_CHARSET = 5
 _MESSAGE_TYPES = ("message/rfc822", "message/global", "message/news")
 
 
@@ -50,12 +64,14 @@ class Part:
 
     __slots__ = (
         "_depth",
+        "_filename",
         "_labels",
         "_pass",
         "body_start",
         "children",
         "content_type",
         "end",
+        "field_values",
         "header_end",
         "message",
         "start",
@@ -65,14 +81,14 @@ class Part:
         self.message = message
         self.start = start
         self.end = end
-        self.header_end, self.body_start = pass_.find_body(message, start, end)
+        self.header_end, self.body_start, fields = pass_.read_header(message, start, end, depth)
+        self.field_values = fields
+        """Each field's name, its folded value with LF line ends, and an empty string."""
         self._pass = pass_
         self._depth = depth
-        self._labels = {
-            name.lower(): value[:MAX_FIELD_BYTES]
-            for name, value in reversed(_LABEL.findall(b"\n" + message[start : self.header_end]))
-        }
-        self.content_type = self._first_word(b"type") or "text/plain"
+        self._filename: str | None = None
+        self._labels = {name.lower(): value for name, value, _ in reversed(fields)}
+        self.content_type = _first_word(self._label(b"content-type")) or "text/plain"
         """In lower case and without parameters, such as "text/html"."""
         self.children: list[Part] = []
         """The parts of a multipart."""
@@ -80,27 +96,49 @@ class Part:
     @property
     def parameters(self) -> dict[str, str]:
         """Those of Content-Type, decoded, under lower-case names."""
-        found = read_parameters(self._labels.get(b"type", b""))
-        return {name: decode_text(*value) for name, value in found.items()}
+        found = self._pass.read_parameters(self._label(b"content-type"))
+        return {name: self.decoder.decode(*value) for name, value in found.items()}
+
+    @property
+    def charset(self) -> str:
+        """The label of a text, in lower case, or "" if it has none."""
+        return named_charset(self._label(b"content-type"))
+
+    @property
+    def first_charset(self) -> str:
+        """The first that the sender names anywhere, to try on unlabelled text."""
+        if word := _WORD_CHARSET.search(self._label(b"subject") + self._label(b"from")):
+            return word[1].lower().decode()
+        labels = (part.charset for part in islice(self.walk(), _PARTS_ASKED_FOR_CHARSET))
+        return next(filter(None, labels), "")
+
+    @property
+    def is_flowed(self) -> bool:
+        """Whether the sender's program broke a text's long lines (RFC 3676)."""
+        return b"flowed" in self._label(b"content-type").lower()
+
+    @property
+    def decoder(self) -> TextDecoder:
+        """Turns this message's bytes into text."""
+        return self._pass.decoder
 
     @property
     def encoding(self) -> str:
         """The transfer encoding in lower case, or "" if none is named."""
-        return self._first_word(b"transfer-encoding")
+        return _first_word(self._label(b"content-transfer-encoding"))
 
     @property
     def disposition(self) -> str:
         """Such as "inline" or "attachment", or "" if none is named."""
-        return self._first_word(b"disposition")
+        return _first_word(self._label(b"content-disposition"))
 
     @property
     def filename(self) -> str:
         """The decoded file name, or "". Of a long one, the end is kept."""
-        for label, parameter in (b"disposition", "filename"), (b"type", "name"):
-            value = self._labels.get(label, b"")
-            if b"name" in value.lower() and (name := read_parameters(value).get(parameter)):
-                return decode_words(decode_text(*name)).strip()[-MAX_NAME_CHARS:]
-        return ""
+        if self._filename is None:
+            labels = self._label(b"content-disposition") + self._label(b"content-type")
+            self._filename = self._read_filename() if b"name" in labels.lower() else ""
+        return self._filename
 
     @property
     def is_message(self) -> bool:
@@ -122,13 +160,13 @@ class Part:
 
     def fields(self) -> Iterator[Field]:
         for it in _FIELD.finditer(self.message, self.start, self.header_end):
-            yield Field(it[1], it[2].removesuffix(b"\r"), *it.span())
+            if it[1]:
+                yield Field(it[1], it[2].removesuffix(b"\r"), *it.span())
 
     def header(self, name: str) -> str:
         """Return the first field of that name, unfolded and decoded, or "" if there is none."""
-        wanted = name.lower().encode()
-        value = next((it.value for it in self.fields() if it.name.lower() == wanted), b"")
-        return decode_words(decode_text(b" ".join(value[:MAX_FIELD_BYTES].split()), ""))
+        value = self._labels.get(name.lower().encode(), b"")
+        return self._pass.decode_header(b" ".join(value[:MAX_FIELD_BYTES].split()), "")
 
     def decoded(self, limit: int | None = None) -> bytes:
         """Return the body without its transfer encoding, or the first `limit` bytes of that."""
@@ -144,9 +182,25 @@ class Part:
             start, end = 0, len(message)
         return self._pass.read_message(message, start, end, self._depth + 1)
 
-    def _first_word(self, label: bytes) -> str:
-        found = label in self._labels and _FIRST_WORD.match(self._labels[label])
-        return found[1].lower().decode("latin-1") if found else ""
+    def read_enclosed(self, message: bytes) -> "Part":
+        """Read a message that was found in one of this one's files, within the same limits."""
+        return self._pass.read_message(message, 0, len(message), self._depth + 1)
+
+    def _read_filename(self) -> str:
+        for label, parameter in (b"content-disposition", "filename"), (b"content-type", "name"):
+            name, charset = self._pass.read_parameters(self._label(label)).get(parameter, (b"", ""))
+            if name:
+                return self._pass.decode_header(name, charset).strip()[-MAX_NAME_CHARS:]
+        return ""
+
+    def _label(self, name: bytes) -> bytes:
+        return self._labels.get(name, b"")[:MAX_LABEL_BYTES]
+
+
+@lru_cache(maxsize=256)
+def _first_word(value: bytes) -> str:
+    found = _FIRST_WORD.match(value)
+    return found[1].lower().decode("latin-1") if found else ""
 
 
 def read_parts(message: bytes) -> Part:
@@ -159,6 +213,10 @@ class _Pass:
 
     def __init__(self) -> None:
         self.defects: list[str] = []
+        self.decoder = TextDecoder()
+        self._encoded_words_left = MAX_ENCODED_WORDS
+        self._header_lines_left = MAX_HEADER_LINES
+        self._parameters_left = MAX_PARAMETERS
         self._lines_left = MAX_BOUNDARY_LINES
         self._header_bytes_left = MAX_HEADER_BYTES
         self._searched_bytes_left = MAX_SEARCHED_BYTES
@@ -167,25 +225,49 @@ class _Pass:
         if defect not in self.defects:
             self.defects.append(defect)
 
+    def read_parameters(self, label: bytes) -> dict[str, tuple[bytes, str]]:
+        self._parameters_left -= label.count(b"=") + len(label) // 100
+        return read_parameters(label) if self._parameters_left >= 0 else {}
+
+    def decode_header(self, value: bytes, charset: str) -> str:
+        text = self.decoder.decode(value, charset)
+        self._encoded_words_left -= text.count("=?")
+        return decode_words(text, self.decoder) if self._encoded_words_left >= 0 else text
+
     def read_message(self, message: bytes, start: int, end: int, depth: int) -> Part:
         if message.startswith(b"From ", start, end):  # The line that an mbox file puts first.
             start = message.find(b"\n", start, end) + 1 or start
         return self._read(message, start, end, depth)
 
-    def find_body(self, message: bytes, start: int, end: int) -> tuple[int, int]:
-        """Return where the fields that are read end, and where the body starts."""
+    def read_header(
+        self, message: bytes, start: int, end: int, depth: int
+    ) -> tuple[int, int, list[tuple[bytes, bytes, bytes]]]:
+        """Return where the fields end, where the body starts, and the fields that are read."""
+        if message.startswith((b"\n", b"\r\n"), start, end):
+            return start, message.index(b"\n", start) + 1, []
         # However much the headers before it took, a part gets enough room for its labels.
-        stop = min(end, start + max(self._header_bytes_left, 1000))
-        found = _HEADER.match(message, start, stop)
-        assert found
-        header_end, body_start = found.end(1), found.end()
-        self._header_bytes_left -= header_end - start
-        if not found[2] and stop < end and header_end > start:
-            is_cut = message.find(b"\n", header_end, stop) < 0
-            if is_cut:
-                blank = start + header_length(message[start:end])
-                body_start = message.find(b"\n", blank, end) + 1 or end
-        return header_end, body_start
+        room = max(self._header_bytes_left, _LEAST_HEADER_BYTES)
+        # Only the outermost header is followed past that, or each level would search the rest anew.
+        stop = min(end, start + room) if depth else end
+        blank = search_in_slices(BLANK_LINE, message, start, stop)
+        header_end, body_start = (blank.start() + 1, blank.end()) if blank else (stop, stop)
+        lines = message[start : min(header_end, start + room)]
+        if header_end - start > room:
+            lines = lines[: lines.rfind(b"\n") + 1 or None]
+        self._header_bytes_left -= len(lines)
+        self._header_lines_left -= lines.count(b"\n")
+        if self._header_lines_left < 0 and _is_field(lines):
+            self.note("too-many-headers")
+            found = islice(_ESSENTIAL_FIELD.finditer(b"\n" + to_lf(lines)), _MOST_ESSENTIAL_FIELDS)
+            return header_end, body_start, [(it[1], it[2], b"") for it in found]
+        fields = _FIELD.findall(to_lf(lines))
+        if depth and fields and fields[-1][2]:
+            fields = _FIELD.findall(_STRAY_PARAMETER.sub(b" ", to_lf(lines)))
+        if fields and fields[-1][2]:
+            stray = fields.pop()[2]
+            before = lines.rsplit(b"\n", stray.count(b"\n") + 1)[0]
+            header_end = body_start = start + len(before) + 1 if fields else start
+        return header_end, body_start, fields
 
     def _read(self, message: bytes, start: int, end: int, depth: int) -> Part:
         part = Part(message, start, end, self, depth)
@@ -195,7 +277,7 @@ class _Pass:
             part.children = [self._read(message, *span, depth + 1) for span in self._split(part)]
         if part.content_type == "multipart/digest":  # RFC 2046, 5.1.5
             for child in part.children:
-                if b"type" not in child._labels:
+                if b"content-type" not in child._labels:
                     child.content_type = "message/rfc822"
         return part
 
@@ -204,7 +286,9 @@ class _Pass:
         if part._depth >= MAX_DEPTH or self._searched_bytes_left < 0:
             self.note("broken-structure")
             return []
-        boundary, _ = read_parameters(part._labels[b"type"]).get("boundary", (b"", ""))
+        label = part._label(b"content-type")
+        usual = _USUAL_BOUNDARY.fullmatch(label)
+        boundary = usual[1] if usual else self.read_parameters(label).get("boundary", (b"",))[0]
         if boundary and (spans := self._spans(part, boundary.rstrip())):
             return spans
         self.note("missing-boundary")
@@ -236,7 +320,7 @@ class _Pass:
 def _find(message: bytes, delimiter: bytes, start: int, end: int) -> int:
     """Base64 has no hyphen, and looking for one byte is many times faster than for several."""
     while (hyphen := message.find(b"-", start + 1, end)) >= 0:
-        start = hyphen + _SLICE_BYTES
+        start = hyphen + SLICE_BYTES
         found = message.find(delimiter, hyphen - 1, min(end, start + len(delimiter)))
         if found >= 0:
             return found

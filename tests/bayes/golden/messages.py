@@ -6,6 +6,7 @@ import quopri
 from tests.samples import UNSEEN, ham, message, spam
 
 _HTML = b"Content-Type: text/html; charset=utf-8\r\n"
+_CALENDAR = b"Content-Type: text/calendar\r\n"
 _PITCH = "Claim your FREE luxury watches today, only $19.99! 100% guaranteed."
 _LANGUAGES = {
     "german": ("iso-8859-1", "Grüße aus München: die Rechnungen für März sind überfällig."),
@@ -30,6 +31,8 @@ _PAGES = {
     "page": f"<h1>Offer</h1><p>{_PITCH}</p><a href='https://shop.offers.example/a?b=1'>Order</a>",
     "split-words": "<p>Lot<b></b>tery win<!-- x -->nings</p><table><td>one<td>two</table>",
     "preview": f"<div style='display:none'>Last chance</div><p>{_PITCH}</p>",
+    "sheet": f"<style>.a{{display:none}}</style><p class=a>agenda minutes</p><p>{_PITCH}</p>",
+    "links": "<a href='//scan.example/?u=https%3A%2F%2Fbücher.example'>www.bank.example</a>",
     "padded": f"<p>{_PITCH}</p><span style='font-size:0'>{'agenda minutes budget ' * 30}</span>",
 }
 
@@ -71,5 +74,7 @@ MESSAGES = {
     "alternative": _multipart(b"alternative", _NOTE, _HTML + b"\r\n" + _PAGES["page"].encode()),
     "attachment": _multipart(b"mixed", _NOTE, _ARCHIVE),
     "forward": _multipart(b"mixed", _NOTE, b"Content-Type: message/rfc822\r\n\r\n" + spam(UNSEEN)),
+    "invitation": message("BEGIN:VEVENT\r\nSUMMARY:Your re\r\n fund", headers=_CALENDAR),
+    "unlabelled": message(_LANGUAGES["russian"][1].encode("cp1251")),
     "no-boundary": message(_PITCH, headers=b"Content-Type: multipart/mixed; boundary=lost\r\n"),
 }

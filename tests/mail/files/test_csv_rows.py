@@ -37,6 +37,14 @@ def test_utf8_is_never_taken_for_something_else(read, text):
     assert read(f"label,text\nspam,{text}\nham,See you at the café\n")[0].text == text
 
 
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [("gbk", "本公司可以优惠代开各类发票"), ("cp1251", "Дешёвые часы только сегодня")],
+)
+def test_a_file_in_an_older_charset_is_recognised(read, encoding, text):
+    assert read(f"label,text\nspam,{text}\nham,Ok\n", encoding)[0].text == text
+
+
 def test_a_stray_quote_between_tabs_swallows_no_rows(read):
     rows = read('ham\t"Hello\nspam\tWin\nham\tBye\n')
 

@@ -55,7 +55,7 @@ def test_a_multipart_that_is_never_closed_ends_with_the_one_around_it():
 
 @pytest.mark.parametrize("shift", range(-6, 7))
 def test_a_delimiter_is_found_across_two_slices(shift):
-    text = b"-" * (parts._SLICE_BYTES + shift - 5)
+    text = b"-" * (parts.SLICE_BYTES + shift - 5)
 
     assert leaves(multipart(b"\n" + text, b"\ntwo")) == [text, b"two"]
 

@@ -1,10 +1,9 @@
 import base64
 
 import pytest
-from fast_mail_parser import parse_email_tree
 
 from nbmilter.mail.extract import extract_message
-from nbmilter.mail.reading import mime_tree
+from nbmilter.mail.reading.parts import read_parts
 
 PLAIN = b"Content-Type: text/plain\n\n"
 BASE64 = b"Content-Transfer-Encoding: BASE64\n\n"
@@ -18,19 +17,6 @@ def multipart(*parts, kind=b"mixed", boundary=b"b"):
         body,
         boundary,
     )
-
-
-@pytest.fixture
-def parsed(monkeypatch):
-    """What the parser has been given."""
-    given = []
-
-    def parse(data, mode):
-        given.append(data)
-        return parse_email_tree(data, mode=mode)
-
-    monkeypatch.setattr(mime_tree, "parse_email_tree", parse)
-    return given
 
 
 def test_nested_and_attached_messages_are_read():
@@ -158,7 +144,7 @@ def test_base64_is_read_past_a_padded_line(name):
 
 
 @pytest.mark.parametrize(
-    "header", [b"Content-Disposition: Attachment; filename=a.txt", b"Content-Type: text/calendar"]
+    "header", [b"Content-Disposition: Attachment; filename=a.txt", b"Content-Type: text/csv"]
 )
 def test_an_attached_text_is_read_only_under_a_bare_note(header):
     attached = header + b"\n\nthe file"
@@ -181,13 +167,12 @@ def test_a_false_label_leaves_the_text_readable(labels):
     assert extract.text.encode().startswith(b"cheap\npills")
 
 
-def test_the_parser_sees_no_encoded_word_and_the_extract_no_mask(parsed):
+def test_text_that_looks_like_a_header_or_an_encoded_word_stays_as_it_is():
     text = "対応可能人数\nContent-transfer-encoding: =?"
     part = b"Content-Type: text/=?; charset=iso-2022-jp; name==?utf-8?q?what?.exe?=\n\n"
 
     extract = extract_message(multipart(part + text.encode("iso-2022-jp")))
 
-    assert [b"=?" in data for data in parsed] == [False]
     assert (extract.text, extract.filenames) == (text, ["what?.exe"])
     assert extract.parts[1] == "text/=? iso-2022-jp"
 
@@ -207,17 +192,48 @@ def test_an_inline_image_does_not_use_up_the_limit(encode):
     assert (extract.text, extract.links) == ("cheap pills", ["a.example"])
 
 
-@pytest.mark.parametrize(
-    "level",
-    [
-        b"Content-Type: message/rfc822\nX-Level: %d %d\n\n",
-        b"Content-Type: multipart/digest; boundary=b%dx\n\n--b%dx\n\n",
-    ],
-)
-def test_the_parser_gets_little_of_what_lies_in_many_attached_messages(level, parsed):
-    extract_message(b"".join(level % (n, n) for n in range(50)) + b"a b-\n" * 200_000)
+def test_what_follows_a_huge_attachment_is_read():
+    huge = b"Content-Type: application/zip; name=a.zip\n" + BASE64
+    huge += base64.encodebytes(bytes(12 << 20))
 
-    assert max(map(len, parsed)) < 2 * mime_tree.MAX_BYTES_COPIED_FREELY
+    extract = extract_message(multipart(huge, PLAIN + b"cheap pills"))
+
+    assert (extract.text, extract.filenames) == ("cheap pills", ["a.zip"])
+
+
+@pytest.mark.parametrize("labels", [PLAIN, b"Content-Type: text/html\n\n<html><body><p>"])
+def test_a_letter_is_read_whole_however_many_pictures_split_it(labels):
+    picture = b"Content-Type: image/png\n" + BASE64 + b"AAAA"
+    pieces = [part for n in range(150) for part in (labels + b"line%d" % n, picture)]
+
+    assert extract_message(multipart(*pieces)).text.split() == [f"line{n}" for n in range(150)]
+
+
+@pytest.mark.parametrize("gap", [b"\n" * 300_000, b" \t\n" * 100_000, b"-- \n" * 2200])
+def test_white_space_and_hyphens_use_up_no_limit(gap):
+    assert extract_message(multipart(PLAIN + gap + b"cheap pills")).text.endswith("cheap pills")
+
+
+def test_a_parameter_that_is_not_indented_does_not_end_a_parts_header():
+    part = b"Content-Type: text/plain;\ncharset=utf-8\n" + BASE64 + b"Y2hlYXA="
+
+    assert extract_message(multipart(part)).text == "cheap"
+
+
+@pytest.mark.parametrize("encoding", ["base64", "quoted-printable"])
+@pytest.mark.parametrize("width", [57, 10**6])
+def test_a_long_text_is_decoded_across_slices(encoding, width):
+    text = "é".encode() * 100_000
+    pieces = [text[at : at + width] for at in range(0, len(text), width)]
+    if encoding == "base64":
+        body = b"\r\n".join(map(base64.b64encode, pieces))
+    else:
+        body = b"=\r\n".join(b"=" + piece.hex("=").upper().encode() for piece in pieces)
+
+    assert (
+        read_parts(b"Content-Transfer-Encoding: %b\n\n%b" % (encoding.encode(), body)).decoded()
+        == text
+    )
 
 
 @pytest.mark.parametrize("charset", ["no-such", "hex", "idna", "iso-2022-kr", "x-user-defined"])

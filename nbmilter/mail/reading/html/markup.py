@@ -1,0 +1,112 @@
+"""Turn HTML into the text that a reader sees, the text that is kept from them, and links."""
+
+import re
+from typing import NamedTuple
+
+from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser
+
+from nbmilter.mail.reading.html.hiding import Hiding
+from nbmilter.mail.reading.html.layout import laid_out
+from nbmilter.mail.reading.html.limits import ParserLimits
+from nbmilter.mail.reading.links import MAX_ADDRESSES, Links
+
+MAX_LABEL_CHARS = 200
+MAX_SCRIPT_CHARS = 20_000
+MAX_SPACER_CHARS = 50_000
+# With events, each nested <selectedcontent> would double the document.
+_OPTIONS = LexborDocumentOptions.WO_EVENTS
+
+# Only blocks end a word: "vi<b></b>agra" reads as one. They are known by their first letters,
+# spelled out in both cases because that is twice as fast as ignoring case.
+_BREAK = re.compile(
+    rb"<(?<!\s<)(?=[Tt][DdEeHhSs]|[Ll][Ii]|/[Tt][Aa]|/[OoUu][Ll]|/?+(?:[Bb][RrLlUu]|[Pp][\s>Rr]"
+    rb"|[Dd][IiDdTt]|[Hh][1-6RrEe]|[Cc][EeAa]|[Aa][DdRrSs]|[Ff](?:[Ii]|[Oo][OoRr])|[Mm][Aa][Ii]"
+    rb"|[Nn][Aa]|[Oo][Pp]|[Ss][Ee]))"
+)
+_TAG = re.compile(rb"<[^<>]*+>?")
+_UNREAD = ["head", "title", "script", "style"]
+# Newsletters pad their preview text with hundreds of invisible characters, each set apart.
+_INVISIBLE = "[\u00ad\u034f\u200b-\u200f\u2060\u2800\u3164\ufeff]"
+_SPACERS = re.compile(rf"{_INVISIBLE}(?>\s{{1,8}}+{_INVISIBLE}{{1,8}}+){{2,}}+")
+_ANY_INVISIBLE = re.compile(f"{_INVISIBLE}++")
+_ADDRESS_ATTRIBUTES = ("href", "xlink:href", "src", "action")
+_OTHER_LINKS = "area,base,embed,form,frame,iframe,input,link,script,source,video,svg a,svg image"
+_OTHER_TAGS = re.compile(rb"<(?:area|base|embed|form|i?frame|input|link|script|source|video)")
+_QUOTED_ADDRESS = re.compile(r"https?://[^\s\"'`]++")
+_STYLE_ADDRESSES = [
+    re.compile(rb"%b(?:&quot;|[\s\"'])?((?:https?:)?//[^\s\"')>]{1,500})" % start)
+    for start in (rb"url[(=]", b"background=")
+]
+_RAW_TARGET = re.compile(rb"(?:href|src)=[\"']?([^\s\"'>]{1,500})")
+
+
+class Page(NamedTuple):
+    """The text of one HTML part."""
+
+    visible: str
+    hidden: str
+
+
+class PageReader:
+    """Reads the HTML parts of one message, within limits that they share."""
+
+    def __init__(self, links: Links, *, keep_layout: bool = False) -> None:
+        self.limits = ParserLimits()
+        self._links = links
+        self._hiding = Hiding()
+        self._keep_layout = keep_layout
+
+    def read(self, text: str) -> Page:
+        # The parser wants bytes, and one wide character would slow every search of a string.
+        markup, rest = self.limits.split(text.encode(errors="replace"))
+        visible, hidden = self._read_tree(markup) if markup else ("", "")
+        if rest:
+            visible += self._read_without_tree(rest)
+        if not visible.isascii():
+            visible = _SPACERS.sub(" ", visible)
+        if not hidden.isascii():
+            hidden = _ANY_INVISIBLE.sub("", hidden[:MAX_SPACER_CHARS])
+        return Page(visible, hidden)
+
+    def _read_tree(self, markup: bytes) -> Page:
+        lowered = markup.lower()
+        spaced = markup if self._keep_layout else _BREAK.sub(b" <", markup)
+        tree = LexborHTMLParser(spaced, options=_OPTIONS)
+        self._add_links(tree, lowered)
+        has_sheets = b"<style" in lowered and self.limits.kept_all_sheets
+        sheets = (
+            [(it.text(), it.attrs.get("media") or "") for it in tree.tags("style")]
+            if has_sheets
+            else []
+        )
+        tree.strip_tags(_UNREAD)
+        hidden = self._hiding.take(tree, lowered, sheets)
+        return Page(laid_out(tree) if self._keep_layout else tree.text(), " ".join(hidden))
+
+    def _read_without_tree(self, markup: bytes) -> str:
+        """Read what lies past the parser's limits. All of it counts as visible."""
+        self._links.add(it.decode(errors="replace") for it in _RAW_TARGET.findall(markup))
+        bare = _TAG.sub(b"", _BREAK.sub(b"\n<", markup))
+        return " " + LexborHTMLParser(bare, options=_OPTIONS).text()
+
+    def _add_links(self, tree: LexborHTMLParser, lowered: bytes) -> None:
+        """Those that can be followed come first, so that pictures cannot crowd them out."""
+        anchors = (tree.tags("a") or tree.tags("x-a"))[:MAX_ADDRESSES] if b"href" in lowered else []
+        addresses = [anchor.attrs.get("href") or "" for anchor in anchors]
+        label_chars_left = 2 * len(lowered)  # Links inside links would be read many times.
+        for anchor, address in zip(anchors, addresses, strict=True):
+            if "." in (label := anchor.text()):
+                self._links.compare(label.strip()[:MAX_LABEL_CHARS], address)
+            if (label_chars_left := label_chars_left - len(label)) < 0:
+                break
+        if b"<script" in lowered:
+            scripts = " ".join(script.text() for script in tree.tags("script"))
+            addresses += _QUOTED_ADDRESS.findall(scripts, 0, MAX_SCRIPT_CHARS)
+        if b"<svg" in lowered or _OTHER_TAGS.search(lowered):
+            for element in tree.css(_OTHER_LINKS)[:MAX_ADDRESSES]:
+                addresses += filter(None, map(element.attributes.get, _ADDRESS_ATTRIBUTES))
+        if b"<img" in lowered:
+            addresses += [it.attrs.get("src") or "" for it in tree.tags("img")[:MAX_ADDRESSES]]
+        for pattern in _STYLE_ADDRESSES:
+            addresses += [it.decode(errors="replace") for it in pattern.findall(lowered)]
+        self._links.add(addresses)
