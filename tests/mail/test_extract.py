@@ -127,7 +127,8 @@ def test_the_subject_is_kept_as_it_was_sent(subject):
 def test_a_page_is_displayed_with_its_paragraphs_lines_and_rows():
     page = b"""Content-Type: text/html
 
-    <h1>Your\n order</h1><p hidden>unseen</p><p>Dear <b>A</b>nn,<br>thank you.</p>
+    <h1>Your\n order</h1><p hidden>unseen</p><iframe><b></iframe>
+    <p>Dear <b>A</b>nn,<br>thank you.</p>
     <table><tr><th>Item<th>Price<tr><td> <p>Tea</p> <td><td>3.50</table>
     <ul><li>one<li>two</ul><pre>a\n  b</pre>"""
 
@@ -158,10 +159,11 @@ def test_marks_and_joiners_are_not_displayed_as_damage_but_controls_are():
     [
         (b"\n" + b"word\n" * 10_000, False),
         (b"\n" + b"word\n" * 30_000, True),
+        (b"\nword" + b" " * 2_000_000 + b"end", True),
         (b"Content-Type: text/html\n\nword" + b"<i></i>" * 30_000 + b"end", True),
         (b"Content-Type: multipart/mixed; boundary=b\n\n" + b"--b\n\nword\n" * 600, True),
     ],
-    ids=["whole", "long", "tags", "parts"],
+    ids=["whole", "long", "spaces", "tags", "parts"],
 )
 def test_a_displayed_text_says_if_it_is_cut(message, is_cut):
     assert (CUT_NOTICE in displayed(message)) == is_cut

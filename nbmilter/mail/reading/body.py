@@ -14,7 +14,7 @@ from nbmilter.mail.reading.formats.recognition import Format, format_by_opening,
 from nbmilter.mail.reading.html.markup import PageReader
 from nbmilter.mail.reading.links import Links
 from nbmilter.mail.reading.parts import MAX_NAME_CHARS
-from nbmilter.mail.reading.plain import split_files, unflowed
+from nbmilter.mail.reading.plain import MAX_SPACE_BYTES, split_files, unflowed
 from nbmilter.mail.wire import to_lf
 
 MAX_TEXT_CHARS = 10_000
@@ -132,9 +132,11 @@ class _BodyReader:
         return data
 
     def _read_plain(self, content: Content) -> None:
-        data, files = split_files(self._bytes_of(content), self._plain_bytes_left)
+        whole = self._bytes_of(content)
+        data, files = split_files(whole, self._plain_bytes_left)
         self._plain_bytes_left = max(self._plain_bytes_left - len(data), 0)
-        self._is_cut |= not self._plain_bytes_left
+        text_size = len(whole) - sum(file.size for file in files)
+        self._is_cut |= not self._plain_bytes_left or text_size > MAX_SPACE_BYTES
         text = self._decode(data, _charset_of(content))
         if content.part and content.part.is_flowed:
             delete_space = content.part.parameters.get("delsp", "").lower() == "yes"

@@ -262,7 +262,8 @@ class _Pass:
             return header_end, body_start, [(it[1], it[2], b"") for it in found]
         fields = _FIELD.findall(to_lf(lines))
         if depth and fields and fields[-1][2]:
-            fields = _FIELD.findall(_STRAY_PARAMETER.sub(b" ", to_lf(lines)))
+            mended = _FIELD.findall(_STRAY_PARAMETER.sub(b" ", to_lf(lines)))
+            fields = fields if mended[-1][2] else mended
         if fields and fields[-1][2]:
             stray = fields.pop()[2]
             before = lines.rsplit(b"\n", stray.count(b"\n") + 1)[0]

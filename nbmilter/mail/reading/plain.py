@@ -9,9 +9,9 @@ MAX_UUENCODED_FILES = 100
 MAX_SPACE_BYTES = 1 << 20
 
 _BEGIN = re.compile(rb"begin(?<![^\n]begin) [0-7]{3,4} ([^\r\n]{1,200})\r?\n(?=[!-M][ -`]++\r?\n)")
-# The alphabet has no small letters, so this also finds the end of a file that was cut short.
-_AFTER_FILE = re.compile(rb"[a-~\x80-\xff]")
-_END_LINE = re.compile(rb"(?:end\r?(?:\n|\Z))?")
+# Every full line starts with "M", and the alphabet has no small letters.
+_AFTER_FULL_LINES = re.compile(rb"\n[^M]|[a-~\x80-\xff]")
+_LAST_LINES = re.compile(rb"(?:(?:[!-L][ -`]{1,60}+\r?\n)?(?:[` ]?\r?\n)?end\r?(?:\n|\Z))?")
 _FEW_WORDS = 1000
 _SPACE_RUN = re.compile(rb"\s\s{19,}+")
 
@@ -32,12 +32,12 @@ def split_files(data: bytes, room: int) -> tuple[bytes, list[UuencodedFile]]:
     """Return up to `room` bytes of the text, with LF line ends, and the files taken out of it."""
     kept, files, start = [], list[UuencodedFile](), 0
     while len(files) < MAX_UUENCODED_FILES and (begin := _BEGIN.search(data, start, start + room)):
-        after = search_in_slices(_AFTER_FILE, data, begin.end(), len(data))
-        end = data.rfind(b"\n", 0, after.start()) + 1 if after else len(data)
+        after = search_in_slices(_AFTER_FULL_LINES, data, begin.end() - 1, len(data))
+        end = data.rfind(b"\n", 0, after.start() + 1) + 1 if after else len(data)
         kept.append(data[start : begin.start()])
         room -= begin.start() - start
-        files.append(UuencodedFile(begin[1], memoryview(data)[begin.end() : end]))
-        start = _END_LINE.match(data, end).end()  # type: ignore[union-attr]
+        start = _LAST_LINES.match(data, end).end()  # type: ignore[union-attr]
+        files.append(UuencodedFile(begin[1], memoryview(data)[begin.end() : start]))
     text = to_lf(data[start : start + 2 * room])
     # White space must not use up the room.
     if room and len(text) > room and len(text[:room].split(None, _FEW_WORDS)) <= _FEW_WORDS:

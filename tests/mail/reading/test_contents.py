@@ -214,6 +214,12 @@ def test_white_space_and_hyphens_use_up_no_limit(gap):
     assert extract_message(multipart(PLAIN + gap + b"cheap pills")).text.endswith("cheap pills")
 
 
+def test_a_parts_body_starts_at_its_first_line_that_is_no_field():
+    part = b"Content-Type: text/plain\r\ncheap pills\r\nprice=low\r\n\r\nnow"
+
+    assert extract_message(multipart(part)).text == "cheap pills\nprice=low\nnow"
+
+
 def test_a_parameter_that_is_not_indented_does_not_end_a_parts_header():
     part = b"Content-Type: text/plain;\ncharset=utf-8\n" + BASE64 + b"Y2hlYXA="
 

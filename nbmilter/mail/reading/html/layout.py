@@ -79,7 +79,7 @@ def laid_out(tree: LexborHTMLParser) -> str:
             lines.line_ends += node.text()[len(node.text().rstrip()) :].count("\n")
         elif node.is_text_node:
             lines.write(_SPACES.sub(" ", node.text()))
-        elif node.is_element_node and (tag := node.tag):
+        elif node.is_element_node and (tag := node.tag) and tag != "iframe":  # It holds raw markup.
             # Word wraps each cell's text in a paragraph, which does not end the row.
             is_whole_cell = tag in ("p", "div") and _is_alone_in_cell(node)
             tag = "span" if is_whole_cell else tag

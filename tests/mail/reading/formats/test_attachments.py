@@ -153,6 +153,10 @@ def test_a_uuencoded_file_is_an_attachment(line_end):
     assert (extract.text, extract.filenames) == ("Before\nafter\nWin a prize", ["a.exe", "b.htm"])
 
 
+def test_capitals_after_a_feigned_file_are_text():
+    assert extract_message(b"\nbegin 644 a\nMAAAA\nCHEAP PILLS\n").text == "CHEAP PILLS"
+
+
 def test_a_part_may_be_uuencoded():
     message = b"Content-Transfer-Encoding: x-uuencode\n\n" + uuencoded(b"a", LETTER.encode())
 
