@@ -9,10 +9,11 @@ import msgspec
 from nbmilter.cli.context import Context
 from nbmilter.cli.output import json_option, with_progress
 from nbmilter.errors import InputError
-from nbmilter.filtering.filter import Filter, Judgement
+from nbmilter.filtering.filter import NO_ENVELOPE, Filter, Judgement
+from nbmilter.mail.addresses import envelope_path, split_address
 from nbmilter.mail.files.mailboxes import Source, find_sources, read_source, source_size
 from nbmilter.parallel import ordered_map
-from nbmilter.records import Clue
+from nbmilter.records import Clue, Envelope
 from nbmilter.text import printable
 
 _CLUES_EACH_WAY = 10
@@ -22,15 +23,18 @@ _SMALLEST_SHARE = 0.005
 @click.command()
 @click.argument("paths", nargs=-1, required=True, metavar="PATH...")
 @click.option("--explain", is_flag=True, help="List the strongest clues each way.")
+@click.option("--recipient", metavar="ADDRESS", help="Give the verdict that this person would get.")
 @json_option
 @click.pass_obj
-def check(context: Context, paths: tuple[str, ...], explain: bool, as_json: bool) -> None:
+def check(
+    context: Context, paths: tuple[str, ...], explain: bool, recipient: str | None, as_json: bool
+) -> None:
     """Score messages, as the daemon would. Nothing is learned.
 
     A PATH is a message, an mbox, a Maildir, a directory of those, or - for standard input.
     """
     sources = find_sources(paths)
-    work = partial(_check, context.filter, explain, as_json)
+    work = partial(_check, context.filter, _envelope(recipient), explain, as_json)
     reports = ordered_map(work, sources, context.cores, source_size)
     found = False
     for report in reports if sys.stdout.isatty() else with_progress(reports, "Checking"):
@@ -40,10 +44,21 @@ def check(context: Context, paths: tuple[str, ...], explain: bool, as_json: bool
         raise InputError(f"no messages in {', '.join(paths)}")
 
 
-def _check(filter: Filter, explain: bool, as_json: bool, source: Source) -> bytes:
+def _envelope(recipient: str | None) -> Envelope:
+    if recipient is None:
+        return NO_ENVELOPE
+    path = envelope_path(f"<{recipient}>".encode())
+    if not all(split_address(path.address)):
+        raise click.BadParameter("expected name@domain", param_hint="--recipient")
+    return Envelope(NO_ENVELOPE.sender, [path])
+
+
+def _check(
+    filter: Filter, envelope: Envelope, explain: bool, as_json: bool, source: Source
+) -> bytes:
     report = b""
     for name, message in read_source(source):
-        judgement = filter.judge(message)
+        judgement = filter.judge(message, envelope)
         clues = _strongest(filter.clues(judgement.extract)) if explain else None
         report += (_as_json if as_json else _as_text)(printable(name), judgement, clues)
     return report
@@ -63,9 +78,8 @@ def _as_json(name: str, judgement: Judgement, clues: list[Clue] | None) -> bytes
         "action": stamped.action,
         "score": stamped.score,
         "probability": judgement.assessment.probability,
+        "reason": stamped.reason or None,
     }
-    if stamped.reason:
-        report["reason"] = stamped.reason
     if clues is not None:
         report["clues"] = clues
     return msgspec.json.encode(report) + b"\n"

@@ -62,14 +62,19 @@ class Context:
 
     @cached_property
     def filter(self) -> "Filter":
-        """A filter whose index and sender lists are current."""
+        """A filter whose index, memories and sender lists are current."""
         from nbmilter.filtering.filter import Filter
         from nbmilter.filtering.signals.sender_lists import refresh_snapshot
         from nbmilter.store.sender_rules import SenderRuleStore
 
-        _ = self.trainer
+        self.refresh_memories()
         refresh_snapshot(SenderRuleStore(self.database), self.settings.state_dir)
         return Filter(self.settings)
+
+    def refresh_memories(self) -> None:
+        from nbmilter.memories.refresh import refresh_memories
+
+        refresh_memories(self.settings, self.database, self.trainer.model)
 
     @property
     def cores(self) -> int:

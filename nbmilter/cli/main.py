@@ -36,6 +36,7 @@ _COMMANDS = {
     "quarantine": ("quarantine", "List, show, release and delete held mail."),
     "history": ("history", "Find out what happened to a message."),
     "senders": ("senders", "Allow and block senders."),
+    "choices": ("choices", "See and remove people's choices about senders."),
     "imap": ("imap", "Learn from IMAP folders."),
     "web": ("web", "Set the page's password and read its audit log."),
     "digest": ("web", "Send the quarantine digests."),

@@ -47,6 +47,7 @@ def erase(context: Context, address: str | None, user: str | None, as_json: bool
         person,
         by_address=bool(address),
     )
+    context.refresh_memories()
     if as_json:
         write_json(erased)
     else:

@@ -156,6 +156,11 @@ class Settings(Section, frozen=True):
         return self.smtp.next_hop if self.smtp.listen and not self.smtp.faces_internet else None
 
     @property
+    def own_domains(self) -> frozenset[str] | None:
+        domains = self.local_domains
+        return None if domains is None else frozenset(map(address_or_domain, domains))
+
+    @property
     def own_name(self) -> str:
         return self.hostname or socket.gethostname()
 

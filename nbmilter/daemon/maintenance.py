@@ -18,6 +18,7 @@ from nbmilter.errors import NbmilterError
 from nbmilter.files import room_above_reserve
 from nbmilter.filtering.signals.sender_lists import refresh_snapshot
 from nbmilter.learning.trainer import Trainer
+from nbmilter.memories.refresh import refresh_memories
 from nbmilter.quarantine.digests import send_due_digests
 from nbmilter.smtp.delivery import deliverer
 from nbmilter.store.audit import AuditLog
@@ -50,6 +51,7 @@ class Maintenance:
     def run(self) -> None:
         settings = self._settings
         self._every(0.2, self._follow, then=self._context.report_alive)
+        self._every(0.1, self._remember, at_most_busy=0.5)
         self._every(1, self._probe)
         self._every(1, self._watch_clock)
         self._every(2, self._database.shrink)
@@ -97,6 +99,9 @@ class Maintenance:
         refresh_snapshot(SenderRuleStore(self._database), self._settings.state_dir)
         metrics.LEDGER_POSITION.set(self._trainer.indexer.catch_up().position)
 
+    def _remember(self) -> None:
+        refresh_memories(self._settings, self._database, self._trainer.model)
+
     def _probe(self) -> None:
         self._database.probe()
         self._answered_at = time.monotonic()
@@ -130,10 +135,11 @@ class Maintenance:
                     log.info("deleted %d held messages that had expired", count)
                 HistoryStore(self._database).expire(now - settings.history.keep_days * DAY)
                 AuditLog(self._database).expire(now - settings.web.audit_keep_days * DAY)
-        for index in settings.state_dir.glob("index-*"):
-            is_stale = index.stat().st_mtime < now - _STALE_INDEX_SECONDS
-            if is_stale and index != self._trainer.indexer.path:
-                index.unlink()
+        state_dir, fingerprint = settings.state_dir, self._trainer.model.fingerprint
+        for file in (*state_dir.glob("index-*"), *state_dir.glob("memory-*")):
+            is_stale = file.stat().st_mtime < now - _STALE_INDEX_SECONDS
+            if is_stale and fingerprint not in file.name:
+                file.unlink()
 
     def _measure_this_host(self) -> None:
         metrics.DATABASE_UP.set(time.monotonic() - self._answered_at < _DATABASE_SILENCE_SECONDS)

@@ -11,11 +11,14 @@ from nbmilter.bayes.model import model_for
 from nbmilter.config.settings import Settings
 from nbmilter.filtering.policy import MessageDecision, Policy
 from nbmilter.filtering.signals.gtube import Gtube
+from nbmilter.filtering.signals.personal import PersonalChoices
+from nbmilter.filtering.signals.repeats import Repeats
 from nbmilter.filtering.signals.sender_lists import SenderLists
 from nbmilter.filtering.signals.signal import Inspection, Signal
 from nbmilter.mail.extract import Extract, extract_message
 from nbmilter.mail.ids import new_id
 from nbmilter.mail.stamp import Stamp
+from nbmilter.memories.corrections import corrections_file
 from nbmilter.people.aliases import Aliases
 from nbmilter.records import Action, Assessment, Clue, Envelope, EnvelopePath, Verdict
 
@@ -64,8 +67,14 @@ class Filter:
         self.aliases = Aliases(settings.digest)
         self._trusted_ids = settings.classifier.trusted_authserv_ids
         self._senders = SenderLists(settings)
-        # The first that sets a recipient's score has the last word on it.
-        self._signals: list[Signal] = [Gtube(), self._senders]
+        corrections = corrections_file(settings.state_dir, self.model.fingerprint)
+        # The first that settles a recipient's verdict has the last word on it.
+        self._signals: list[Signal] = [
+            Gtube(),
+            self._senders,
+            Repeats(corrections, self.model, settings.own_domains),
+            PersonalChoices(corrections, settings.own_domains),
+        ]
         self._policy = Policy(settings, self.aliases)
 
     def look_again(self) -> None:

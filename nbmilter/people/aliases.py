@@ -64,6 +64,12 @@ class Aliases:
         self._ask_again_at |= dict.fromkeys(asked, time.monotonic() + _ANSWER_SECONDS)
 
 
+def person_of(settings: DigestSettings, name: str) -> str:
+    """Return the address of the person behind an address. A login stays as it is."""
+    mailbox = mailbox_of(name)
+    return readers_of(settings, [mailbox]).get(mailbox, mailbox)
+
+
 def readers_of(
     settings: DigestSettings, mailboxes: Sequence[str], seconds: float = _COMMAND_SECONDS
 ) -> dict[str, str]:

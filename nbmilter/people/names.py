@@ -1,6 +1,6 @@
 """The spellings of one person's name: a login, or an address whose local part is that login."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from fnmatch import fnmatchcase
 
 from nbmilter.mail.addresses import mailbox_of, split_address
@@ -24,3 +24,20 @@ def is_listed(name: str, patterns: Iterable[str]) -> bool:
         is_login_of(name, pattern) or any(fnmatchcase(it, pattern) for it in spellings)
         for pattern in map(folded, patterns)
     )
+
+
+def names_of(mailbox: str, local_domains: Collection[str] | None) -> tuple[str, ...]:
+    """Return the names under which the reader of a mailbox may have voted."""
+    login, domain = split_address(mailbox)
+    is_ours = local_domains is None or domain in local_domains
+    return (mailbox, login) if domain and is_ours else (mailbox,)
+
+
+def people_of(names: Collection[str]) -> dict[str, str]:
+    """Map each name to one for its person, so that a login and its address count once."""
+    logins = {folded(name) for name in names if "@" not in name}
+    return {
+        name: login if (login := split_address(mailbox)[0]) in logins else mailbox
+        for name in names
+        for mailbox in [mailbox_of(name)]
+    }

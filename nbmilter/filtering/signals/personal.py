@@ -1,0 +1,70 @@
+"""A person's own choices: mail from a sender whom they have junked or rescued."""
+
+from bisect import bisect_left
+from collections.abc import Collection
+from functools import cache
+from typing import Any
+
+from nbmilter.filtering.signals.signal import (
+    Adjustment,
+    AdjustmentFor,
+    Effect,
+    Inspection,
+    Recipient,
+)
+from nbmilter.memories.array_file import ArrayFile
+from nbmilter.memories.corrections import LABEL_CODES, choice_key, domain_key, key_of
+from nbmilter.memories.senders import author_of, is_signed, sender_of
+from nbmilter.people.names import names_of
+from nbmilter.records import Label
+
+UNPROVEN_CREDIT = 5.0
+"""Enough for a newsletter near the line, and too little for plain spam in its sender's name."""
+
+_JUNKED = Adjustment("personal", Effect.TAG)
+_RESCUED = Adjustment("personal", Effect.CLEAR)
+_RESCUED_UNPROVEN = Adjustment("personal", Effect.MOVE, -UNPROVEN_CREDIT)
+
+
+class PersonalChoices:
+    """Follows a recipient's latest act on the closest name that a message's sender has."""
+
+    def __init__(self, file: ArrayFile, own_domains: Collection[str] | None) -> None:
+        self._file = file
+        self._own_domains = own_domains
+
+    def examine(self, inspection: Inspection) -> AdjustmentFor | None:
+        memory, extract = self._file.read()[1], inspection.extract
+        if not (inspection.envelope.recipients and len(memory["choices"])):
+            return None
+        address = author_of(extract.sender)
+        if _position(memory["chosen_domains"].data, domain_key(address)) is None:
+            return None
+        sender_names = list(map(key_of, sender_of(extract, address).covering_names))
+        keys, choices = memory["choice_keys"].data, memory["choices"]
+        is_proven = cache(inspection.author_is_proven)
+
+        def label_of(if_signed: int, if_unsigned: int) -> int:
+            trusted_ids = inspection.trusted_authserv_ids
+            is_same = if_signed == if_unsigned
+            return if_signed if is_same or is_signed(extract, address, trusted_ids) else if_unsigned
+
+        def adjustment(to: Recipient) -> Adjustment | None:
+            people = list(map(key_of, names_of(to.mailbox, self._own_domains)))
+            for name in sender_names:
+                found = (_position(keys, choice_key(person, name)) for person in people)
+                rows = [choices[at].tolist() for at in found if at is not None]
+                said = [(time, label) for *labels, time in rows if (label := label_of(*labels))]
+                if said and max(said)[1] == LABEL_CODES[Label.SPAM]:
+                    return _JUNKED
+                if said:
+                    return _RESCUED if is_proven() else _RESCUED_UNPROVEN
+            return None
+
+        return adjustment
+
+
+def _position(keys: Any, key: int) -> int | None:
+    """For one key, `bisect` on a buffer is several times faster than NumPy's search."""
+    at = bisect_left(keys, key)
+    return at if at < len(keys) and keys[at] == key else None

@@ -1,0 +1,88 @@
+"""Which corrections are a person's choice about a sender, and which may be about a forgery."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from functools import cache
+from typing import NamedTuple
+
+from nbmilter.mail.addresses import mailbox_of
+from nbmilter.mail.extract import Extract
+from nbmilter.memories.corrections import domain_key, key_of
+from nbmilter.memories.senders import (
+    SenderKind,
+    author_of,
+    is_sent_within_its_domain,
+    is_signed,
+    sender_of,
+    was_proven,
+)
+from nbmilter.records import Label
+from nbmilter.store.corrections import StandingVote
+
+_JUNKED_BEFORE_A_KNOWN_SENDER_COUNTS = 2
+
+
+class SenderFacts(NamedTuple):
+    """What a choice needs to know of a corrected message. Names are keys, and 0 for none."""
+
+    identity: int
+    closest_name: int
+    wider_name: int
+    address: int
+    domain: int
+    is_bulk: bool
+    is_signed: bool
+    was_proven: bool
+    is_internal: bool
+
+
+def short_identity(identity: bytes) -> int:
+    return int.from_bytes(identity[:8])
+
+
+def facts_of(identity: bytes, extract: Extract, trusted_ids: Collection[str]) -> SenderFacts:
+    address = author_of(extract.sender)
+    sender = sender_of(extract, address)
+    closest, wider, *_ = [*map(key_of, sender.names), 0] if address else [0, 0]
+    return SenderFacts(
+        short_identity(identity),
+        closest,
+        wider,
+        key_of(address),
+        domain_key(address),
+        sender.kind is SenderKind.NEWSLETTER,
+        is_signed(extract, address, trusted_ids),
+        was_proven(extract, address, trusted_ids),
+        is_sent_within_its_domain(extract, address),
+    )
+
+
+def choices_among(
+    corrections: Iterable[StandingVote],
+    facts: Mapping[int, SenderFacts],
+    own_domains: Collection[str] | None,
+    senders_of_good_mail: Callable[[], Iterable[str]],
+) -> Iterator[StandingVote]:
+    """Yield the corrections that are choices, oldest first. `facts` are by lesson.
+
+    Anyone can write a colleague's or a customer's address into From. So without proof, junked mail
+    from our own domains is never a choice, and that of a known sender only the second time.
+    """
+    ours = set(map(domain_key, own_domains or ()))
+    known = cache(lambda: {key_of(author_of(sender)) for sender in senders_of_good_mail()})
+    junked: Counter[tuple[str, int]] = Counter()
+    for vote in sorted(corrections, key=lambda it: (it.time, it.lesson)):
+        about = facts[vote.lesson]
+        if not about.closest_name:
+            continue
+        if vote.label == Label.SPAM and not (about.is_bulk or about.was_proven):
+            theirs = about.domain == domain_key(mailbox_of(vote.user))
+            if theirs or about.domain in ours or (about.is_internal and "@" not in vote.user):
+                continue
+            junked[vote.user, about.closest_name] += 1
+            is_repeated = (
+                junked[vote.user, about.closest_name] >= _JUNKED_BEFORE_A_KNOWN_SENDER_COUNTS
+            )
+            if not is_repeated and about.address in known():
+                continue
+        yield vote
