@@ -62,8 +62,7 @@ class Sqlite(Database):
         # Turning WAL on ignores the busy timeout, so openers take turns.
         with self._lock("open"), ExitStack() as undo:
             self._drop_ballast_if_full()
-            presence, is_alone = self.files.before_opening()
-            undo.enter_context(presence)
+            presence = undo.enter_context(self.files.before_opening())
             is_new = not self.path.stat().st_size
             connection = sqlite3.connect(
                 self.path, timeout=_BUSY_SECONDS, isolation_level=None, factory=_Connection
@@ -79,7 +78,7 @@ class Sqlite(Database):
                 PRAGMA secure_delete = ON;
                 SELECT 1 FROM sqlite_master;
             """)
-            connection.opened = self.files.after_opening(is_alone)
+            connection.opened = self.files.after_opening(presence)
             undo.pop_all()
         return connection
 
@@ -252,9 +251,15 @@ class Sqlite(Database):
         """Leave a connection whose files are no longer the ones under their names."""
         connection = getattr(self._local, "connection", None)
         if connection and (now := self.files.opened()) != connection.opened:
-            if now.database == connection.opened.database and now.log != connection.opened.log:
-                # The deleted log is still open here, with commits that the file does not have.
+            is_same_database = now.database == connection.opened.database
+            if not is_same_database or now.log != connection.opened.log:
+                # A file that was parted from its log lacks the latest commits. Both are open here.
                 with self._lock("write"), suppress(sqlite3.Error):
                     connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-                    self.files.end_change()
+                    if is_same_database:
+                        self.files.end_change()
             self.close()
+
+
+def is_disk_full(error: StoreError) -> bool:
+    return getattr(error.__cause__, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL

@@ -47,8 +47,8 @@ class DatabaseFiles:
         self.shared_memory = path.with_name(f"{path.name}-shm")
         self._record = path.with_name("database.lock")
 
-    def before_opening(self) -> tuple[BinaryIO, bool]:
-        """Return a file to keep open as long as the connection, and whether it is the only one."""
+    def before_opening(self) -> BinaryIO:
+        """Return a file to keep open as long as the connection."""
         record = self._read()
         if not _status(self.path).st_size:
             if any(self.path.parent.glob("index-*")) or (record.epoch and self.path.exists()):
@@ -59,18 +59,20 @@ class DatabaseFiles:
                 )
             os.close(open_private(self.path))
         presence = os.fdopen(open_private(self._record), "rb", buffering=0)
-        is_alone = try_lock(presence.fileno())
-        try_lock(presence.fileno(), shared=True)
-        if not is_alone and record.epoch and record.inode != _status(self.path).st_ino:
+        if not _is_alone(presence) and record.epoch and record.inode != _status(self.path).st_ino:
             # Played over another database, the log of the former one would corrupt it.
             self.log.unlink(missing_ok=True)
             self.shared_memory.unlink(missing_ok=True)
-        return presence, is_alone
+        return presence
 
-    def after_opening(self, is_alone: bool) -> Opened:
+    def after_opening(self, presence: BinaryIO) -> Opened:
         """With an empty log the file stands by itself, so whatever lies there can be taken."""
-        is_unknown = not self._read().epoch or self.was_overwritten()
-        if is_unknown and (is_alone or not _status(self.log).st_size):
+        record = self._read()
+        is_unknown = not record.epoch or self.was_overwritten()
+        # Opening does not wait for writers. If the record has moved on, the change was theirs.
+        is_unknown = is_unknown and record == self._read()
+        # Others may have gone by now, killed in the checkpoint that closing makes.
+        if is_unknown and (_is_alone(presence) or not _status(self.log).st_size):
             self._write(self._as_it_is(secrets.randbits(62) + 1))
         return self.opened()
 
@@ -103,6 +105,13 @@ class DatabaseFiles:
         """In place and at a fixed length, which needs no room on a full disk."""
         with os.fdopen(open_private(self._record), "wb", buffering=0) as file, suppress(OSError):
             file.write(msgspec.json.encode(record).ljust(_RECORD_BYTES))
+
+
+def _is_alone(presence: BinaryIO) -> bool:
+    """Tell whether no other connection is open, and let later ones see that this one is."""
+    is_alone = try_lock(presence.fileno())
+    try_lock(presence.fileno(), shared=True)
+    return is_alone
 
 
 class _Absent(NamedTuple):

@@ -1,5 +1,6 @@
 import sqlite3
 import subprocess
+import time
 from contextlib import closing
 
 import pytest
@@ -59,3 +60,34 @@ def test_a_state_directory_may_be_copied_with_its_log(tmp_path):
     copy = Sqlite(tmp_path / "new")
     write_mark(copy, "b", "2")
     assert copy.column("SELECT value FROM marks ORDER BY name") == ["1", "2"]
+
+
+def test_a_file_that_is_moved_aside_gets_the_commits_in_its_log(tmp_path):
+    running, other = Sqlite(tmp_path / "state"), Sqlite(tmp_path / "other")
+    write_mark(running, "before", "1")
+    write_mark(other, "other", "1")
+    other.close()
+
+    running.path.rename(tmp_path / "nbmilter.sqlite")
+    other.path.rename(running.path)
+    write_mark(running, "after", "1")
+
+    names = "SELECT name FROM marks ORDER BY name"
+    assert running.column(names) == ["after", "other"]
+    assert Sqlite(tmp_path).column(names) == ["before"]
+
+
+def test_a_checkpoint_beside_an_opening_connection_is_not_from_outside(tmp_path, monkeypatch):
+    writer, opener = Sqlite(tmp_path), Sqlite(tmp_path)
+    write_mark(writer, "a", "1")
+    opened, look = writer.files.opened(), opener.files._as_it_is
+
+    def look_after_a_checkpoint(epoch):
+        time.sleep(0.02)  # A file's time is as coarse as the kernel's tick.
+        writer.scrub()
+        return look(epoch)
+
+    monkeypatch.setattr(opener.files, "_as_it_is", look_after_a_checkpoint)
+    opener.value("SELECT 1")
+
+    assert writer.files.opened() == opened
