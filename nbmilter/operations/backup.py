@@ -12,13 +12,13 @@ from tempfile import TemporaryDirectory
 
 from msgspec import Struct
 
-from nbmilter.errors import InputError, NewerSchemaError, StoreError
+from nbmilter.errors import InputError, LockedError, NewerSchemaError, StoreError
 from nbmilter.files import daemon_is_running, open_private, sync_folder
 from nbmilter.store import clock
 from nbmilter.store.sql.database import Database
 from nbmilter.store.sql.schema import table_names
-from nbmilter.store.sql.sqlite import Sqlite
-from nbmilter.store.sql.transfer import merge_tables, replace_tables
+from nbmilter.store.sql.sqlite import Sqlite, is_disk_full
+from nbmilter.store.sql.transfer import merge_tables, replace_tables, salvage_tables
 
 # Their senders were told 250, so a restore must not drop the rows that came after the back-up.
 _MAIL_TABLES = ("held", "held_messages", "held_copies")
@@ -81,7 +81,12 @@ def _draft_in(folder: Path) -> Iterator[Sqlite]:
         closing(Sqlite(Path(scratch), durable=False)) as draft,
     ):
         os.close(open_private(draft.path))
-        yield draft
+        try:
+            yield draft
+        except StoreError as error:
+            if is_disk_full(error):  # SQLite would name the database that was being read.
+                raise InputError(f"{folder}: no room for a copy of the database") from None
+            raise
 
 
 def _require_a_backup(file: Path) -> None:
@@ -124,7 +129,10 @@ def _replace_file(database: Sqlite, draft: Sqlite) -> str | None:
     if path.exists() and path.stat().st_size:
         try:
             merge_tables(database, draft, _MAIL_TABLES)
-        except StoreError:
+        except StoreError as error:
+            if isinstance(error, LockedError) or is_disk_full(error):
+                raise  # Nothing is wrong with the mail, so none may be left behind.
+            salvage_tables(database, draft, _MAIL_TABLES)
             set_aside = path.with_name(f"damaged-{time.strftime('%Y%m%dT%H%M%S')}.sqlite")
         database.close()
     _finish(draft)

@@ -1,10 +1,13 @@
 import os
 import threading
+from contextlib import closing
 
 import pytest
 
-from nbmilter.store.sql.sqlite import FILE_NAME
-from tests.samples import UNSEEN, gtube, ham, spam, write_folder
+from nbmilter.store.sql.sqlite import FILE_NAME, Sqlite
+from tests.samples import UNSEEN, bulk, gtube, ham, spam, write_folder
+from tests.servers.faults import small_disk
+from tests.web.support import hold
 
 
 def score(site):
@@ -72,3 +75,35 @@ def test_a_bad_backup_changes_nothing(make_site, tmp_path):
         assert b"not a whole back-up" in site.run("restore", file, check=False).stderr
 
     assert score(site) == before
+
+
+def test_a_restore_keeps_the_held_mail_that_damage_has_spared(make_site, tmp_path):
+    site = make_site()
+    site.run("backup", tmp_path / "copy")
+    with closing(Sqlite(site.state_dir)) as database:
+        for letter in "abc":
+            hold(database, gtube(bulk(0.1).replace(b"x", letter.encode()), subject=letter))
+    with database.path.open("r+b") as file:
+        file.seek((file.read().index(b"b" * 98) // 4096 + 3) * 4096)
+        file.write(bytes(4096))
+
+    (restored,) = site.json("restore", tmp_path / "copy")
+
+    assert restored["set_aside"]
+    assert sorted(it["subject"] for it in site.held()) == ["a", "c"]
+
+
+def test_a_disk_without_room_for_the_copy_is_named_and_loses_no_held_mail(make_site, tmp_path):
+    site = make_site()
+    with small_disk(site.state_dir, 20), small_disk(tmp_path / "small", 2):
+        site.run("backup", tmp_path / "copy")
+        with closing(Sqlite(site.state_dir)) as database:
+            for _ in range(12):
+                hold(database, gtube(bulk(1)))
+
+        backup = site.run("backup", tmp_path / "small/copy", check=False)
+        restore = site.run("restore", tmp_path / "copy", check=False)
+
+        assert b"small: no room for a copy" in backup.stderr
+        assert b"state: no room for a copy" in restore.stderr
+        assert len(site.held()) == 12

@@ -1,6 +1,7 @@
 """Copying tables from one database to another, of either kind."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from nbmilter.errors import StoreError
 from nbmilter.store.sql.database import ROWS_AT_ONCE, Database
@@ -30,6 +31,24 @@ def merge_tables(source: Database, target: Database, tables: Sequence[str]) -> d
     """Add the rows that `target` lacks, in one transaction. Return the rows read, by table."""
     with source.snapshot(), target.transaction():
         return {table: _copy(source, target, table) for table in tables}
+
+
+def salvage_tables(source: Database, target: Database, tables: Sequence[str]) -> None:
+    """Merge from a damaged database, one `id` of the first table at a time.
+
+    An id's rows come over from all the tables that have that column, or not at all.
+    """
+    ids: list[str] = []
+    with suppress(StoreError):
+        for rows in source.stream(f"SELECT id FROM {tables[0]}", 1):
+            ids.append(rows[0][0])
+    columns = {table: target.column_types(table) for table in tables}
+    keyed = {table: ", ".join(names) for table, names in columns.items() if "id" in names}
+    for id in ids:
+        with suppress(StoreError), target.transaction():
+            for table, names in keyed.items():
+                rows = source.rows(f"SELECT {names} FROM {table} WHERE id = ?", (id,))
+                target.insert(table, names, rows, "ON CONFLICT DO NOTHING")
 
 
 def _copy(source: Database, target: Database, table: str) -> int:
