@@ -28,6 +28,7 @@ _BALLAST_BYTES = 16 << 20
 _FREE_BYTES_KEPT = 4 << 20
 _PAGES_FREED_AT_ONCE = 500
 _INCREMENTAL = 2
+_REWRITE_AGAIN_SECONDS = 3600
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
@@ -57,6 +58,7 @@ class Sqlite(Database):
         """Tells all processes what `verify` has found."""
         self._ballast = state_dir / "ballast"
         self._durable = durable
+        self._next_rewrite_at = 0.0
 
     def connect(self) -> sqlite3.Connection:
         # Turning WAL on ignores the busy timeout, so openers take turns.
@@ -160,7 +162,10 @@ class Sqlite(Database):
         """A file that was made without auto-vacuum is rewritten once, when much of it is free."""
         size, free = self._bytes("page_count"), self._bytes("freelist_count")
         has_room = shutil.disk_usage(self.path.parent).free > 2 * (size - free)
-        if self.value("PRAGMA auto_vacuum") != _INCREMENTAL and free > size // 4 and has_room:
+        is_due = free > size // 4 and has_room and time.monotonic() >= self._next_rewrite_at
+        if is_due and self.value("PRAGMA auto_vacuum") != _INCREMENTAL:
+            # It keeps all writers out, and can fail late, as when the temporary directory is small.
+            self._next_rewrite_at = time.monotonic() + _REWRITE_AGAIN_SECONDS
             self._script("PRAGMA auto_vacuum = INCREMENTAL; VACUUM")
 
     def _free_pages(self, keeping: int) -> None:

@@ -5,6 +5,7 @@ from contextlib import closing
 
 import pytest
 
+from nbmilter.errors import StoreError
 from nbmilter.files import file_lock
 from nbmilter.store.held import HeldStore
 from nbmilter.store.marks import write_mark
@@ -91,3 +92,18 @@ def test_a_checkpoint_beside_an_opening_connection_is_not_from_outside(tmp_path,
     opener.value("SELECT 1")
 
     assert writer.files.opened() == opened
+
+
+def test_a_rewrite_that_fails_is_not_tried_again_at_once(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "nbmilter.sqlite")) as connection:
+        connection.execute("PRAGMA journal_mode = WAL")
+    database = Sqlite(tmp_path, durable=False)
+    HeldStore(database).remove(hold(database, gtube(bulk(10)), [RECIPIENT]), [RECIPIENT])
+    # VACUUM attaches its temporary copy.
+    database._connection().setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
+
+    with pytest.raises(StoreError):
+        database.shrink()
+    database.shrink()
+
+    assert (tmp_path / "ballast").exists()
