@@ -1,7 +1,6 @@
 """`quarantine list`, `show`, `release`, `delete` and `rescore`."""
 
 import sys
-from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import click
@@ -9,6 +8,7 @@ from msgspec.structs import asdict, replace
 
 from nbmilter.cli.arguments import MOMENT
 from nbmilter.cli.context import Context
+from nbmilter.cli.each import for_each_id, ids_argument
 from nbmilter.cli.output import (
     iso_time,
     json_option,
@@ -19,16 +19,14 @@ from nbmilter.cli.output import (
     write_line,
     write_table,
 )
-from nbmilter.errors import DeliveryError, InputError
+from nbmilter.errors import DeliveryError
 from nbmilter.mail.addresses import mailbox_of
 from nbmilter.operations import held_mail
 from nbmilter.store.held import Held, HeldFilter, HeldStore
-from nbmilter.text import printable
 
 if TYPE_CHECKING:
     from nbmilter.quarantine.release import Quarantine
 
-_ids_argument = click.argument("ids", nargs=-1, required=True, metavar="ID...")
 _recipient_option = click.option("--recipient", help="Only this recipient's copies.")
 
 
@@ -104,18 +102,18 @@ def show(context: Context, id: str, raw: bool, as_json: bool) -> None:
 
 
 @quarantine.command()
-@_ids_argument
+@ids_argument
 @_recipient_option
 @click.option("--no-learn", is_flag=True, help="Do not teach the message as ham.")
 @click.pass_obj
 def release(context: Context, ids: tuple[str, ...], recipient: str | None, no_learn: bool) -> None:
     """Deliver held mail, and teach it as ham."""
     store, mailboxes = _open(context), _mailboxes(recipient)
-    _for_each(ids, lambda id: _release(context, store.get(id, mailboxes), teach=not no_learn))
+    for_each_id(ids, lambda id: _release(context, store.get(id, mailboxes), teach=not no_learn))
 
 
 @quarantine.command()
-@_ids_argument
+@ids_argument
 @_recipient_option
 @click.option("--spam", is_flag=True, help="Also teach the message as spam.")
 @click.pass_obj
@@ -127,7 +125,7 @@ def delete(context: Context, ids: tuple[str, ...], recipient: str | None, spam: 
         held_mail.delete(context.actor, store, store.get(id, mailboxes), as_spam=spam)
         write_line(f"{id}: deleted")
 
-    _for_each(ids, delete_one)
+    for_each_id(ids, delete_one)
 
 
 @quarantine.command()
@@ -148,7 +146,7 @@ def rescore(context: Context, releasing: bool, as_json: bool) -> None:
         if it.passing:
             passing[it.held.id] = replace(it.held, recipients=it.passing)
     if releasing:
-        _for_each(
+        for_each_id(
             tuple(passing), lambda id: _release(context, passing[id], teach=False, quiet=as_json)
         )
 
@@ -180,16 +178,3 @@ def _release(context: Context, held: Held, *, teach: bool, quiet: bool = False) 
     if done.refused:
         refusals = "; ".join(f"{to}: {reply}" for to, reply in done.refused.items())
         raise DeliveryError(f"{held.id}: still held for {refusals}")
-
-
-def _for_each(ids: tuple[str, ...], act: Callable[[str], None]) -> None:
-    """One id that fails does not stop the others, but it fails the command."""
-    failed = False
-    for id in dict.fromkeys(ids):
-        try:
-            act(id)
-        except (InputError, DeliveryError) as error:
-            click.echo(f"Error: {printable(str(error))}", err=True)
-            failed = True
-    if failed:
-        sys.exit(1)
