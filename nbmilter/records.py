@@ -94,6 +94,7 @@ class Envelope(Struct):
     queue_id: str = ""
     helo: str = ""
     login: str = ""  # Only the milter is told of one: XFORWARD cannot carry it.
+    lacks_received: bool = False  # Postfix hides its own Received line from a milter.
 
 
 class SenderRule(Struct, frozen=True):

@@ -64,6 +64,17 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Spam cannot be stored, so it is being deferred or tagged instead.
+      - alert: NbmilterCopyRefused
+        expr: nbmilter_outbox_messages{state="refused"} > 0
+        labels: {severity: critical}
+        annotations:
+          summary: Accepted mail was refused for some recipients. See nbmilter outbox list.
+      - alert: NbmilterCopiesWaiting
+        expr: nbmilter_outbox_messages{state="waiting"} > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Accepted mail is waiting for the release route. See nbmilter outbox list.
       - alert: NbmilterDatabaseDown
         expr: nbmilter_database_up == 0
         for: 1m

@@ -15,6 +15,7 @@ from nbmilter.cli.output import (
     write_table,
 )
 from nbmilter.records import Label, Verdict
+from nbmilter.store.fates import recorded_verdicts
 from nbmilter.store.history import HistoryEntry, HistoryStore
 
 
@@ -47,7 +48,9 @@ def history(
     if as_json:
         for it in found:
             time, recipients = iso_time(it.received_at), it.recipients.splitlines()
-            write_json({**asdict(it), "received_at": time, "recipients": recipients})
+            verdicts = {to: own.verdict for to, own in recorded_verdicts(it)}
+            described = {"received_at": time, "recipients": recipients, "by_recipient": verdicts}
+            write_json({**asdict(it), **described})
         return
     headings = ("ID", "TIME", "VERDICT", "SCORE", "OUTCOME", "FROM", "TO", "SUBJECT")
     days = context.settings.history.keep_days
@@ -57,7 +60,17 @@ def history(
 def _row(it: HistoryEntry) -> tuple[str, ...]:
     outcome = it.action if it.reply.startswith("2") or it.action == "reject" else it.reply
     when, to = local_time(it.received_at), it.recipients.replace("\n", ",")
-    return it.id, when, it.verdict, f"{it.score:.1f}", outcome, it.sender or "<>", to, it.subject
+    verdicts = dict.fromkeys([it.verdict, *(own.verdict for _, own in recorded_verdicts(it))])
+    return (
+        it.id,
+        when,
+        "/".join(verdicts),
+        f"{it.score:.1f}",
+        outcome,
+        it.sender or "<>",
+        to,
+        it.subject,
+    )
 
 
 def _teach(context: Context, ids: tuple[str, ...], label: Label) -> None:

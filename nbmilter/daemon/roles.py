@@ -1,17 +1,27 @@
 """The processes that a set of settings calls for."""
 
 import os
+import threading
 
 from nbmilter.config.settings import Settings
 from nbmilter.daemon.child import ProcessContext, ProcessRole
 from nbmilter.daemon.maintenance import Maintenance
 from nbmilter.daemon.monitor import run_monitor
 from nbmilter.daemon.worker import run_worker
+from nbmilter.quarantine.courier import Courier
 from nbmilter.smtp.delivery import deliverer
 from nbmilter.store.sql.database import Database
 from nbmilter.store.sql.opening import open_database
 
 _BEHIND_MAIL = 5
+
+
+def _run_maintenance(context: ProcessContext) -> None:
+    settings, database = context.settings, _begin_side_job(context)
+    courier = Courier(settings, database, deliverer(settings))
+    threading.Thread(target=courier.look_after_outbox, args=(context.stop,), daemon=True).start()
+    Maintenance(context, database).run()
+    courier.close()
 
 
 def _run_imap(context: ProcessContext) -> None:
@@ -40,9 +50,7 @@ def _begin_side_job(context: ProcessContext) -> Database:
     return open_database(context.settings)
 
 
-MAINTENANCE = ProcessRole(
-    "maintenance", lambda context: Maintenance(context, _begin_side_job(context)).run()
-)
+MAINTENANCE = ProcessRole("maintenance", _run_maintenance)
 WORKER = ProcessRole("worker", run_worker, ("smtp", "milter"), keeps_reporting=True)
 MONITOR = ProcessRole("monitor", run_monitor, ("metrics",))
 IMAP = ProcessRole("imap", _run_imap, ("imap",))

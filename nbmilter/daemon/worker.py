@@ -11,7 +11,9 @@ from nbmilter.daemon.child import ProcessContext
 from nbmilter.daemon.listeners import BACKLOG
 from nbmilter.filtering.pipeline import Pipeline
 from nbmilter.milter.session import MilterSession
+from nbmilter.quarantine.courier import Courier
 from nbmilter.quarantine.holding import Holder
+from nbmilter.smtp.delivery import deliverer
 from nbmilter.smtp.proxy import Proxy
 from nbmilter.smtp.session import SmtpSession
 from nbmilter.store.sql.opening import open_database
@@ -34,7 +36,9 @@ def run_worker(context: ProcessContext) -> None:
 async def _serve(context: ProcessContext) -> None:
     settings, loop = context.settings, asyncio.get_running_loop()
     database = open_database(settings)
-    pipeline, holder = Pipeline(settings, database, context.stop.set), Holder(database)
+    pipeline = Pipeline(settings, database, context.stop.set)
+    courier = Courier(settings, database, deliverer(settings))
+    holder = Holder(database, courier, settings.own_name)
     proxy = Proxy(settings, pipeline, holder, context.tls)
     connections: set[_Connection] = set()
     factories = {
@@ -55,6 +59,7 @@ async def _serve(context: ProcessContext) -> None:
         server.close()
     context.report_closed()
     await _drain(context, connections)
+    courier.close()
     pipeline.close()
 
 

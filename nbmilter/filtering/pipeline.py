@@ -6,17 +6,19 @@ import time
 from collections.abc import Callable
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from nbmilter import metrics
 from nbmilter.config.settings import Settings
 from nbmilter.filtering.buffers import MemoryBudget
 from nbmilter.filtering.filter import Filter, Judgement
-from nbmilter.filtering.policy import MessageDecision, forwarding
+from nbmilter.filtering.policy import CopyDecision
 from nbmilter.filtering.recorder import Recorder
 from nbmilter.mail.extract import pack
 from nbmilter.mail.identity import message_identity
 from nbmilter.mail.stamp import Header
 from nbmilter.records import Action, Envelope, EnvelopePath, Verdict
+from nbmilter.store.fates import Fate, RecordedVerdict, pack_verdicts
 from nbmilter.store.history import HistoryEntry, KeptExtract
 from nbmilter.store.sql.database import Database
 from nbmilter.text import caption
@@ -30,7 +32,7 @@ _TEST_MESSAGE = b"Subject: A test\r\nContent-Type: text/html\r\n\r\n<p>Can this 
 
 
 class MessageInFlight(Struct):
-    """One message on its way through. `action` is what happens to those not in `held`."""
+    """One message on its way through. `action` is what happens to those with no other copy."""
 
     message: bytes
     envelope: Envelope
@@ -39,10 +41,26 @@ class MessageInFlight(Struct):
     identity: bytes
     action: Action
     held: list[EnvelopePath]
+    copies: list[CopyDecision]
+
+    @property
+    def needs_storing(self) -> bool:
+        return bool(self.held or self.copies)
+
+    def copied(self) -> list[EnvelopePath]:
+        return [path for copy in self.copies for path in copy.recipients]
+
+    def diverted(self) -> list[EnvelopePath]:
+        """List the recipients who are taken out of the sender's transaction."""
+        return self.held + self.copied() if self.copies else self.held
+
+    def copy_headers(self, copy: CopyDecision, host: str) -> list[Header]:
+        decision = replace(self.judgement.decision, stamped=copy.stamped)
+        return replace(self.judgement, decision=decision).stamp().headers(host)
 
     def forward_to_all(self) -> None:
-        self.judgement.decision = MessageDecision(forwarding(self.judgement.decision.stamped))
-        self.action, self.held = Action.FORWARD, []
+        self.judgement.decision = self.judgement.decision.forwarded_to_all()
+        self.action, self.held, self.copies = Action.FORWARD, [], []
 
     def own_reply(self) -> bytes:
         """Return the reply for a message that goes no further."""
@@ -89,11 +107,11 @@ class Pipeline:
         identity = message_identity(message) if self._keeps_history else b""
         if self.observing:
             return MessageInFlight(
-                message, envelope, judgement, started, identity, Action.FORWARD, []
+                message, envelope, judgement, started, identity, Action.FORWARD, [], []
             )
-        held = judgement.decision.held
+        held, copies = judgement.decision.held, judgement.decision.copies
         return MessageInFlight(
-            message, envelope, judgement, started, identity, judgement.action, held
+            message, envelope, judgement, started, identity, judgement.action, held, copies
         )
 
     async def judge(self, message: bytes, envelope: Envelope) -> MessageInFlight:
@@ -135,6 +153,8 @@ class Pipeline:
             fields["reason"] = stamped.reason
         if in_flight.held:
             fields["held"] = len(in_flight.held)
+        if in_flight.copies:
+            fields["copied"] = len(in_flight.copied())
         if self.observing:
             fields["would"] = stamped.action
         log.info(fields)
@@ -151,6 +171,8 @@ class Pipeline:
             stamped.reason,
             envelope.queue_id,
             answer,
+            judgement.assessment.score,
+            _own_verdicts(in_flight) if judgement.decision.by_recipient else "",
         )
         kept = (
             KeptExtract(judgement.id, in_flight.identity, pack(extract))
@@ -168,3 +190,15 @@ class Pipeline:
     def _can_score(self) -> bool:
         self._filter.look_again()
         return self._filter.judge(_TEST_MESSAGE).verdict is not Verdict.ERROR
+
+
+def _own_verdicts(in_flight: MessageInFlight) -> str:
+    decision, held = in_flight.judgement.decision, set(in_flight.held)
+    copied, verdicts = set(in_flight.copied()), []
+    for path, own in zip(in_flight.envelope.recipients, decision.by_recipient, strict=True):
+        fate = Fate.HELD if path in held else Fate.WAITING if path in copied else Fate.DELIVERED
+        stamped = decision.stamped.verdict if fate is Fate.DELIVERED else own.verdict
+        verdicts.append(
+            RecordedVerdict(own.verdict, round(own.score, 2), own.reason, stamped, fate)
+        )
+    return pack_verdicts(verdicts)

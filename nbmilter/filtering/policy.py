@@ -1,5 +1,7 @@
 """From a score to what happens, for each recipient and for the message."""
 
+from typing import TypeVar
+
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -10,6 +12,8 @@ from nbmilter.filtering.signals.signal import Adjustment, AdjustmentFor, Effect,
 from nbmilter.mail.addresses import scopes_of, split_address
 from nbmilter.people.aliases import Aliases
 from nbmilter.records import Action, Assessment, Envelope, EnvelopePath, Verdict
+
+T = TypeVar("T")
 
 # People must be able to report spam, and to complain that their own mail was blocked (RFC 2142).
 _ALWAYS_DELIVERED = ("postmaster", "abuse")
@@ -27,12 +31,31 @@ class RecipientDecision(Struct, frozen=True):
     reason: str = ""  # Why the model's own score was set aside.
 
 
+class CopyDecision(Struct, frozen=True):
+    """Recipients who get a separate copy, and the decision to stamp on it."""
+
+    stamped: RecipientDecision
+    recipients: list[EnvelopePath]
+
+
 class MessageDecision(Struct, frozen=True):
-    """The decision to stamp, and whose copies are held. The others get the stamped action."""
+    """The decision to stamp, whose copies are held, and who gets one with another stamp.
+
+    The others get the stamped action.
+    """
 
     stamped: RecipientDecision
     held: list[EnvelopePath] = []
     held_score: float = 0
+    copies: list[CopyDecision] = []
+    by_recipient: list[RecipientDecision] = []
+    """In the envelope's order. It is empty if `stamped` is everyone's own."""
+    for_all: RecipientDecision | None = None
+    """What to stamp instead, should everyone have to get the same message."""
+
+    def forwarded_to_all(self) -> "MessageDecision":
+        stamped = _forwarding(self.for_all or self.stamped)
+        return MessageDecision(stamped, by_recipient=self.by_recipient)
 
 
 class Policy:
@@ -44,6 +67,7 @@ class Policy:
         self._site = self._thresholds[""]
         self._anyone = Recipient("", ("",), self._site.tag_at)
         self._can_hold = settings.release_route is not None
+        self._observing = settings.policy.observe
         domains = settings.local_domains
         self._local_domains = None if domains is None else {d.lower().lstrip("@") for d in domains}
 
@@ -67,9 +91,12 @@ class Policy:
             asked_about = Recipient(mailbox, scopes, thresholds.tag_at)
             decision = _decide(assessment, thresholds, signals, asked_about)
             if envelope.login or self._is_exempt(recipient.address):
-                decision = forwarding(decision)
+                decision = _forwarding(decision)
             decisions.append(decision)
-        return self._combine(decisions, envelope.recipients)
+        first = decisions[0]
+        if first.action is not Action.QUARANTINE and decisions.count(first) == len(decisions):
+            return MessageDecision(first)
+        return self._combine(decisions, envelope, assessment.score)
 
     def _is_exempt(self, recipient: str) -> bool:
         local, domain = split_address(recipient)
@@ -80,32 +107,63 @@ class Policy:
         )
 
     def _combine(
-        self, decisions: list[RecipientDecision], recipients: list[EnvelopePath]
+        self, decisions: list[RecipientDecision], envelope: Envelope, model_score: float
     ) -> MessageDecision:
         """SMTP has one reply for all recipients, so nobody's rule may refuse another's mail."""
+
+        def shared(some: list[RecipientDecision], action: Action) -> RecipientDecision:
+            return _shared(some, action, model_score, self._site.tag_at)
+
         if all(decision.action is Action.REJECT for decision in decisions):
-            return MessageDecision(_mildest(decisions))
-        if not self._can_hold:
-            return MessageDecision(forwarding(_mildest(decisions)))
-        passing = [decision for decision in decisions if decision.action is Action.FORWARD]
-        stopping = [decision for decision in decisions if decision.action is not Action.FORWARD]
-        if not stopping:
-            return MessageDecision(_mildest(passing))
-        held = [
-            recipient
-            for recipient, decision in zip(recipients, decisions, strict=True)
-            if decision.action is not Action.FORWARD
+            return MessageDecision(shared(decisions, Action.REJECT), by_recipient=decisions)
+        for_all = shared(decisions, Action.FORWARD)
+        if envelope.login or not self._can_hold:
+            return MessageDecision(for_all, by_recipient=decisions)
+        # By the verdict that they are sent, or None for those whose copies are held.
+        groups: dict[Verdict | None, tuple[list[RecipientDecision], list[EnvelopePath]]] = {}
+        for decision, recipient in zip(decisions, envelope.recipients, strict=True):
+            key = decision.verdict if decision.action is Action.FORWARD else None
+            theirs, recipients = groups.setdefault(key, ([], []))
+            theirs.append(decision)
+            recipients.append(recipient)
+        stopping, held = groups.pop(None, ([], []))
+        holding = shared(stopping or decisions, Action.QUARANTINE)
+        # The mildest verdict stays in the sender's own transaction, where least can go wrong.
+        copies = [
+            CopyDecision(shared(groups[verdict][0], Action.FORWARD), groups[verdict][1])
+            for verdict in _MILDNESS
+            if verdict in groups
         ]
-        holding = replace(_mildest(stopping), action=Action.QUARANTINE)
-        return MessageDecision(_mildest(passing) if passing else holding, held, holding.score)
+        stamped = copies.pop(0).stamped if copies else holding
+        if self._observing:
+            stamped, copies = replace(for_all, action=stamped.action), []
+        return MessageDecision(stamped, held, holding.score, copies, decisions, for_all)
 
 
-def forwarding(decision: RecipientDecision) -> RecipientDecision:
+def _forwarding(decision: RecipientDecision) -> RecipientDecision:
     return replace(decision, action=Action.FORWARD)
 
 
-def _mildest(decisions: list[RecipientDecision]) -> RecipientDecision:
-    return min(decisions, key=lambda it: (_MILDNESS.index(it.verdict), it.score - it.required))
+def _shared(
+    decisions: list[RecipientDecision], action: Action, model_score: float, site_line: float
+) -> RecipientDecision:
+    """Make one stamp with the mildest verdict, which shows nobody another's rules or choices.
+
+    What the recipients do not have in common gives way to the model's score and the site's line.
+    """
+    verdict = min((it.verdict for it in decisions), key=_MILDNESS.index)
+    score = _common([it.score for it in decisions], model_score)
+    line = _common([it.required for it in decisions], site_line)
+    reason = _common([it.reason for it in decisions], "")
+    if verdict is Verdict.SPAM:
+        score = max(score, line)
+    elif score >= line:  # Rules that compare the two numbers must agree with the verdict.
+        score = line - 1
+    return RecipientDecision(verdict, action, score, line, reason)
+
+
+def _common(values: list[T], otherwise: T) -> T:
+    return values[0] if values.count(values[0]) == len(values) else otherwise
 
 
 def _decide(

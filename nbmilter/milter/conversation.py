@@ -154,7 +154,7 @@ class Conversation:
         envelope.queue_id, envelope.login, envelope.client = (
             _text(self._macros.get(name, b"")) for name in _MACRO_NAMES
         )
-        envelope.helo = self._helo
+        envelope.helo, envelope.lacks_received = self._helo, True
         arrival = Arrival(buffer, envelope, self._spam_headers, self._size <= self._limit)
         self._buffer, self._macros = None, {}
         self.forget_message()

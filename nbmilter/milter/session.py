@@ -113,7 +113,7 @@ class MilterSession(asyncio.Protocol):
         in_flight, buffer = None, arrival.buffer
         if buffer.is_in_memory and self._pipeline.is_quick(buffer.size, arrival.envelope):
             in_flight = self._pipeline.judge_inline(buffer.content(), arrival.envelope)
-            if not in_flight.held:
+            if not in_flight.needs_storing:
                 return self._answer(arrival, in_flight)
         self._transport.pause_reading()
         self._slow_work = asyncio.create_task(self._answer_later(arrival, in_flight))
@@ -139,13 +139,15 @@ class MilterSession(asyncio.Protocol):
             return packets.smtp_reply(NO_ROOM)
         pipeline = self._pipeline
         in_flight = in_flight or await pipeline.judge(arrival.buffer.content(), arrival.envelope)
-        if in_flight.held and not arrival.is_whole:
+        if in_flight.needs_storing and not arrival.is_whole:
             in_flight.forward_to_all()
-        is_settled = not in_flight.held or await self._holder.hold(in_flight)
-        if is_settled and in_flight.held and self._postfix_has_left():
+        is_settled = not in_flight.needs_storing or await self._holder.hold(in_flight)
+        if is_settled and in_flight.needs_storing and self._postfix_has_left():
             is_settled = False
             await self._holder.withdraw(in_flight)
         if is_settled:
+            # The answer is written before the loop's next turn.
+            asyncio.get_running_loop().call_soon(self._holder.confirm, in_flight)
             return self._answer(arrival, in_flight)
         pipeline.report(in_flight, CANNOT_HOLD)
         return packets.smtp_reply(CANNOT_HOLD)
@@ -168,8 +170,8 @@ class MilterSession(asyncio.Protocol):
         headers = packets.insert_headers(
             self._pipeline.headers(in_flight), self._conversation.header_space
         )
-        held = b"".join([packets.delete_recipient(path.wire) for path in in_flight.held])
-        return self._strip(arrival) + headers + held + packets.CONTINUE
+        diverted = b"".join([packets.delete_recipient(path.wire) for path in in_flight.diverted()])
+        return self._strip(arrival) + headers + diverted + packets.CONTINUE
 
     def _strip(self, arrival: Arrival) -> bytes:
         if self._pipeline.observing or not arrival.spam_headers:

@@ -21,7 +21,14 @@ from nbmilter.store.sql.sqlite import Sqlite, is_disk_full
 from nbmilter.store.sql.transfer import merge_tables, replace_tables, salvage_tables
 
 # Their senders were told 250, so a restore must not drop the rows that came after the back-up.
-_MAIL_TABLES = ("held", "held_messages", "held_copies")
+_MAIL_TABLES = (
+    "held",
+    "held_messages",
+    "held_copies",
+    "outbox",
+    "outbox_messages",
+    "outbox_copies",
+)
 
 
 class Contents(Struct):

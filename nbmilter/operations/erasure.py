@@ -10,9 +10,11 @@ from nbmilter.mail.extract import unpack
 from nbmilter.operations.actor import Actor
 from nbmilter.people.names import folded
 from nbmilter.store import audit, imap_state
+from nbmilter.store.fates import FateStore
 from nbmilter.store.held import HeldFilter, HeldStore
 from nbmilter.store.history import HistoryStore
 from nbmilter.store.ledger.edit import Lesson
+from nbmilter.store.outbox import CopyState, OutboxStore
 from nbmilter.store.sender_rules import SenderRuleStore
 from nbmilter.store.sql.database import Database
 from nbmilter.store.web.submissions import SubmissionStore
@@ -45,7 +47,7 @@ def erase(
     refresh_snapshot(rules, settings.state_dir)
     erased = Erased(
         _erase_lessons(trainer, person, mailbox if by_address else None),
-        _erase_held(database, mailbox),
+        _erase_held(database, mailbox) + _erase_outbox(database, mailbox),
         _erase_history(database, mailbox),
         len(theirs),
     )
@@ -100,6 +102,22 @@ def _erase_held(database: Database, mailbox: str) -> int:
     return erased
 
 
+def _erase_outbox(database: Database, mailbox: str) -> int:
+    """Mail that the person wrote is still owed to its recipients, until it has been refused."""
+    store = OutboxStore(database)
+    erased = 0
+    for entry in store.find():
+        wrote_it = _names(mailbox, entry.sender, *mentioned_addresses(entry.author))
+        if copies := [
+            it.recipient
+            for it in entry.copies
+            if _names(mailbox, it.recipient) or (wrote_it and it.state is CopyState.REFUSED)
+        ]:
+            store.remove(entry.id, copies)
+            erased += 1
+    return erased
+
+
 def _erase_history(database: Database, mailbox: str) -> int:
     store = HistoryStore(database)
     ids = [
@@ -113,4 +131,5 @@ def _erase_history(database: Database, mailbox: str) -> int:
         )
     ]
     store.remove(ids)
+    FateStore(database).erase(mailbox)
     return len(ids)

@@ -6,13 +6,14 @@ from collections.abc import Callable, Iterator, Sequence
 from msgspec import Struct
 
 from nbmilter.config.settings import Settings
-from nbmilter.errors import DeliveryError, InputError, StoreError
+from nbmilter.errors import DeliveryError, InputError, RefusedError, StoreError
 from nbmilter.filtering.filter import Filter
 from nbmilter.learning.content import lesson_content_of
 from nbmilter.learning.trainer import Trainer
 from nbmilter.mail.addresses import envelope_path
 from nbmilter.mail.stamp import Pieces, Stamp, stamp_message
 from nbmilter.records import Envelope, EnvelopePath, Verdict, Vote
+from nbmilter.store.fates import Fate, FateStore
 from nbmilter.store.held import Held, HeldFilter, HeldStore
 
 log = logging.getLogger(__name__)
@@ -26,6 +27,14 @@ It raises DeliveryError if nobody got the message, and takes less than DELIVERY_
 DELIVERY_SECONDS = 240
 _NOT_SPAM = (Verdict.HAM, Verdict.UNSURE)
 _CLAIM_SECONDS = DELIVERY_SECONDS + 60
+
+
+class MessageRefusedError(RefusedError):
+    """The route works, but took the message for nobody. `replies` has its words, by address."""
+
+    def __init__(self, explanation: str, replies: dict[str, str]) -> None:
+        super().__init__(explanation, min(replies.values()).encode())
+        self.replies = replies
 
 
 class Release(Struct):
@@ -51,6 +60,7 @@ class Quarantine:
     ) -> None:
         self.store = store
         self._settings = settings
+        self._fates = FateStore(store.database, keeps_history=settings.history.keep_days > 0)
         self._trainer = trainer
         self._deliver = deliver
 
@@ -80,7 +90,7 @@ class Quarantine:
             self.store.unclaim(held.id, addresses)
             raise
         delivered = [address for address in addresses if address not in refused]
-        self.store.remove(held.id, delivered)
+        self._remove(held.id, delivered, Fate.RELEASED)
         self.store.unclaim(held.id, list(refused))
         try:
             if vote:
@@ -93,7 +103,7 @@ class Quarantine:
         """Delete the copies of `held.recipients`, after teaching `vote`, if one is given."""
         if vote:
             self._teach(self.message(held.id), vote)
-        self.store.remove(held.id, held.recipients)
+        self._remove(held.id, held.recipients, Fate.DELETED)
 
     def rescore(self, filter: Filter) -> Iterator[Rescored]:
         """Judge all held mail by today's model and rules. Nothing is changed."""
@@ -104,11 +114,19 @@ class Quarantine:
             sender, message = content
             paths = [envelope_path(f"<{to}>".encode()) for to in held.recipients]
             judgement = filter.judge(message, Envelope(sender, paths))
-            still_held = {path.address for path in judgement.decision.held}
-            passing = [to for to in held.recipients if to not in still_held]
+            decisions = judgement.decision.by_recipient or [judgement.decision.stamped] * len(paths)
             # An untrained model or a scoring error is no reason to release.
-            vouched = judgement.verdict in _NOT_SPAM
-            yield Rescored(held, judgement.score, passing if vouched else [])
+            passing = [
+                to
+                for to, own in zip(held.recipients, decisions, strict=True)
+                if own.verdict in _NOT_SPAM
+            ]
+            yield Rescored(held, judgement.score, passing)
+
+    def _remove(self, id: str, recipients: list[str], fate: Fate) -> None:
+        with self.store.database.transaction():
+            self.store.remove(id, recipients)
+            self._fates.note(id, recipients, fate)
 
     def _content(self, id: str) -> tuple[EnvelopePath, bytes]:
         content = self.store.content(id)

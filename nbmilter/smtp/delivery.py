@@ -1,14 +1,15 @@
-"""Sending released mail and digests through the release route."""
+"""Sending released mail, separate copies and digests through the release route."""
 
 import asyncio
 from functools import partial
 
 from nbmilter.config.settings import Settings
-from nbmilter.errors import DeliveryError, RefusedError, UnconfirmedError
+from nbmilter.errors import DeliveryError, UnconfirmedError
 from nbmilter.mail.stamp import Pieces
-from nbmilter.quarantine.release import DELIVERY_SECONDS, Deliver
+from nbmilter.quarantine.release import DELIVERY_SECONDS, Deliver, MessageRefusedError
 from nbmilter.records import Envelope, EnvelopePath
 from nbmilter.smtp.client import SmtpClient
+from nbmilter.smtp.replies import Reply
 
 # The others, such as SIZE and AUTH, described the first hop and no longer hold.
 _EXTENSION_OF_PARAMETER = {
@@ -39,17 +40,24 @@ async def _send(settings: Settings, envelope: Envelope, message: Pieces) -> dict
     try:
         await client.hello(settings.own_name.encode())
         mail = await client.command(b"MAIL FROM:" + _argument(envelope.sender, client))
-        client.require(mail, 250, "the sender")
-        refused = {}
+        refused: dict[str, str] = {}
+
+        def require(reply: Reply, what: str) -> None:
+            if reply.code != 250:
+                everyone = {path.address: str(reply) for path in envelope.recipients}
+                explanation = str(client.fail(f"it refused {what}: {reply}"))
+                raise MessageRefusedError(explanation, everyone | refused)
+
+        require(mail, "the sender")
         for path in envelope.recipients:
             reply = await client.command(b"RCPT TO:" + _argument(path, client))
             if not reply.accepts:
                 refused[path.address] = str(reply)
         if len(refused) == len(envelope.recipients):
             replies = "; ".join(f"{to}: {reply}" for to, reply in refused.items())
-            raise RefusedError(replies, min(refused.values()).encode())
+            raise MessageRefusedError(replies, refused)
         answer = await client.send_message(message, settings.smtp.end_of_data_seconds)
-        client.require(answer, 250, "the message")
+        require(answer, "the message")
         return refused
     finally:
         client.quit()

@@ -4,12 +4,13 @@ import asyncio
 import ipaddress
 import re
 import socket
+import time
 from concurrent.futures import Executor
-from email.utils import formatdate
 
 from msgspec import Struct
 
 from nbmilter.mail.stamp import Header
+from nbmilter.mail.trace import address_literal, received_header
 from nbmilter.smtp.arguments import to_xtext
 
 IpAddress = ipaddress.IPv4Address | ipaddress.IPv6Address
@@ -21,7 +22,6 @@ _LOOKUP_SECONDS = 10
 _HOST_NAME = re.compile(
     r"(?=.{1,255}\Z)(?![\d.]+\Z)\w(?:[\w-]{0,61}\w)?(?:\.\w(?:[\w-]{0,61}\w)?)*", re.ASCII
 )
-_UNFIT_FOR_A_HEADER = re.compile(rb"[^\w.:\[\]-]")
 
 
 def ip_of(host: str) -> IpAddress:
@@ -50,14 +50,14 @@ class Peer(Struct):
             (b"NAME", to_xtext(self.name)),
             (b"REVERSE_NAME", to_xtext(self.reverse_name)),
             (b"PORT", b"%d" % self.port),
-            (b"ADDR", self._literal().upper()),
+            (b"ADDR", address_literal(str(self.address)).upper()),
         ]
 
     def received(self, helo: bytes, host: str, protocol: str) -> Header:
         name = b"unknown" if self.name.startswith(b"[") else self.name
-        claimed = _UNFIT_FOR_A_HEADER.sub(b"?", helo[:255])
-        rest = f"by {host} (nbmilter) with {protocol};\r\n\t{formatdate(localtime=True)}".encode()
-        return b"Received", b"from %b (%b [%b])\r\n\t%b" % (claimed, name, self._literal(), rest)
+        return received_header(
+            helo, str(self.address), host, time.time(), client_name=name, protocol=protocol
+        )
 
     async def look_up(self, threads: Executor) -> None:
         """Postfix does no look-up after XCLIENT, so its checks on names rest on ours."""
@@ -69,9 +69,6 @@ class Peer(Struct):
         except TimeoutError:
             self.name = self.reverse_name = _UNKNOWN_FOR_NOW
         self.was_looked_up = True
-
-    def _literal(self) -> bytes:
-        return f"{'IPv6:' if self.address.version == 6 else ''}{self.address}".encode()
 
 
 def _names_of(address: IpAddress) -> tuple[bytes, bytes]:

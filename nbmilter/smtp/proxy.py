@@ -46,9 +46,9 @@ class Proxy:
         self, in_flight: MessageInFlight, relay: Relay, has_left: Callable[[], bool]
     ) -> bytes:
         pipeline = self._pipeline
-        if in_flight.held and not await self._holder.hold(in_flight):
+        if in_flight.needs_storing and not await self._holder.hold(in_flight):
             return CANNOT_HOLD
-        if in_flight.held and has_left():
+        if in_flight.needs_storing and has_left():
             await self._holder.withdraw(in_flight)
             return CANNOT_HOLD
         if in_flight.action is not Action.FORWARD:
@@ -57,10 +57,15 @@ class Proxy:
             in_flight.message, pipeline.headers(in_flight), strip=not pipeline.observing
         )
         try:
-            reply = (await relay.send(stamped, without=in_flight.held)).text
+            reply = (await relay.send(stamped, without=in_flight.diverted())).text
         except DeliveryError as error:
             reply = next_hop_failed(error)
-        if not reply.startswith(b"2"):
+        except BaseException:
+            await self._holder.withdraw(in_flight)
+            raise
+        if reply.startswith(b"2"):
+            self._holder.confirm(in_flight)
+        else:
             await self._holder.withdraw(in_flight)
         return reply
 

@@ -61,6 +61,10 @@ class HeldStore:
     def __init__(self, database: Database) -> None:
         self._database = database
 
+    @property
+    def database(self) -> Database:
+        return self._database
+
     def add(self, held: Held, envelope: Envelope, message: bytes) -> None:
         """Store a message for the envelope's recipients. It is synced when this returns."""
         paths = {path.address: path for path in reversed(envelope.recipients)}

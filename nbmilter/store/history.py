@@ -41,6 +41,8 @@ class HistoryEntry(Struct):
     reason: str
     queue_id: str
     reply: str  # What the sender was told.
+    model_score: float | None = None  # Before any signal.
+    by_recipient: str = ""  # See `fates.recorded_verdicts`.
 
 
 class KeptExtract(Struct):
@@ -95,7 +97,8 @@ class HistoryStore:
             where.add("id = ?", words.strip().lower())
         else:
             where.add_words("searchable", words)
-        where.add("verdict = ?", verdict)
+        anyones = "('\"' || verdict || '\"' || by_recipient) LIKE ?"
+        where.add(anyones, None if verdict is None else f'%"{verdict}"%')
         where.add("id >= ?", None if since is None else first_id_at(since))
         page = page_clause(limit, skip)
         query = f"SELECT {_COLUMNS} FROM history WHERE {where} ORDER BY id DESC{page}"
@@ -105,6 +108,11 @@ class HistoryStore:
         rows = self._database.rows(f"SELECT {_COLUMNS} FROM history WHERE id = ?", (printable(id),))
         return HistoryEntry(*rows[0]) if rows else None
 
+    def newest_with_queue_id(self, queue_id: str) -> HistoryEntry | None:
+        query = "SELECT MAX(id) FROM history WHERE queue_id = ? AND queue_id <> ''"
+        id = self._database.value(query, (printable(queue_id),))
+        return self.get(id) if id else None
+
     def extract_of(self, id: str) -> KeptExtract | None:
         query = f"SELECT {columns_of(KeptExtract)} FROM history_extracts WHERE id = ?"
         rows = self._database.rows(query, (printable(id),))
@@ -113,12 +121,13 @@ class HistoryStore:
     def remove(self, ids: Sequence[str]) -> None:
         for some in batches(ids):
             with self._database.transaction():
-                for table in ("history", "history_extracts"):
+                for table in ("history", "history_extracts", "history_fates"):
                     self._database.execute(f"DELETE FROM {table} WHERE id IN ({marks(some)})", some)
 
     def expire(self, before: float) -> None:
         while ids := expired_ids(self._database, "history", before):
             self.remove(ids)
+        self._database.execute("DELETE FROM history_fates WHERE done_at < ?", (before,))
         oldest_hour = int(before // HOUR) - _TRAFFIC_HOURS
         self._database.execute("DELETE FROM traffic WHERE hour < ?", (oldest_hour,))
 

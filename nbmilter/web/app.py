@@ -21,6 +21,7 @@ from nbmilter.web.pages import (
     history,
     lessons,
     login,
+    outbox,
     overview,
     quarantine,
     recipient,
@@ -36,7 +37,18 @@ T = TypeVar("T")
 
 ROUTES = [
     route
-    for page in (login, overview, quarantine, history, lessons, senders, explain, audit, recipient)
+    for page in (
+        login,
+        overview,
+        quarantine,
+        outbox,
+        history,
+        lessons,
+        senders,
+        explain,
+        audit,
+        recipient,
+    )
     for route in page.ROUTES
 ]
 _STATIC = Path(__file__).parent / "static"

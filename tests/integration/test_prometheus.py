@@ -50,6 +50,13 @@ CASES = {
     "NbmilterDiskAtReserve": ("nbmilter_state_room_bytes", "5000x10", "-5000x10", 10),
     "NbmilterClockLeapt": ("nbmilter_clock_leap_seconds", "0x10", "-90000x10", 10),
     "NbmilterQuarantineFailing": ("nbmilter_quarantine_failures_total", "2x10", "0 0 1x10", 10),
+    "NbmilterCopyRefused": ('nbmilter_outbox_messages{state="refused"}', "0x10", "1x10", 10),
+    "NbmilterCopiesWaiting": (
+        'nbmilter_outbox_messages{state="waiting"}',
+        "1x9 0 1x10",
+        "1x20",
+        20,
+    ),
     "NbmilterDatabaseDown": ("nbmilter_database_up", "1x10", "0x10", 10),
     "NbmilterReloadRefused": ("nbmilter_settings_current", "1x10", "0x10", 10),
     "NbmilterProcessesDying": ("nbmilter_process_restarts_total", "0 1x15", "0+1x15", 15),

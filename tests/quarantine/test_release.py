@@ -13,6 +13,7 @@ from nbmilter.filtering.pipeline import Pipeline
 from nbmilter.metrics import HISTORY_DROPPED
 from nbmilter.operations.actor import Actor
 from nbmilter.operations.erasure import erase
+from nbmilter.quarantine.courier import Courier
 from nbmilter.quarantine.holding import Holder
 from nbmilter.quarantine.release import Quarantine
 from nbmilter.records import Label, VoteRank
@@ -28,14 +29,17 @@ from tests.samples import gtube, ham, message
 @pytest.fixture
 def receive(settings, database):
     """Pass messages through a pipeline that holds spam, as a worker would."""
+    settings.state_dir.mkdir(exist_ok=True)
 
     def receive(*arrivals):
         pipeline = Pipeline(replace(settings, policy=PolicySettings(quarantine_at=5)), database)
+        courier = Courier(settings, database, lambda addressed, pieces: {})
         for raw, addressed in arrivals:
             case = pipeline.judge_inline(raw, addressed)
-            assert not case.held or asyncio.run(Holder(database).hold(case))
+            assert not case.held or asyncio.run(Holder(database, courier, "mx").hold(case))
             pipeline.report(case, case.own_reply())
         pipeline.close()
+        courier.close()
         return case.judgement.id
 
     return receive

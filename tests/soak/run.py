@@ -18,15 +18,17 @@ import psutil
 from nbmilter.errors import StoreError
 from nbmilter.learning.trainer import Trainer
 from nbmilter.store.held import HeldFilter, HeldStore
+from nbmilter.store.outbox import OutboxStore
 from nbmilter.store.sql.opening import open_database
 from tests.conftest import teach_samples
+from tests.samples import RECIPIENT, SENDER
 from tests.servers.daemon import Site, merged
 from tests.servers.faults import LeapingClock, small_disk
 from tests.servers.ports import free_port, wait_for
 from tests.servers.postfix import BEFORE_QUEUE, Postfix
 from tests.servers.programs import public_folder
 from tests.soak.faults import Faults
-from tests.soak.traffic import Traffic
+from tests.soak.traffic import BLOCKER, Traffic
 
 _DISK_MB = 250
 _HISTORY_SECONDS = 10
@@ -44,14 +46,16 @@ def footprint(site):
 
 def collect(traffic, postfix, held):
     """Check and remove what has been delivered or held, as the mailbox's owner would."""
-    for file in list((postfix.mail_dir / "alice/new").glob("*")):
-        traffic.note_arrival(file.read_bytes().replace(b"\n", b"\r\n"))
-        file.unlink()
+    for recipient in (RECIPIENT, BLOCKER):
+        for file in list((postfix.mail_dir / recipient.partition("@")[0] / "new").glob("*")):
+            traffic.note_arrival(file.read_bytes().replace(b"\n", b"\r\n"), recipient)
+            file.unlink()
     with suppress(StoreError):  # The disk is full; the mail will keep.
         for it in list(held.find(HeldFilter())):
             if content := held.content(it.id):
                 held.remove(it.id, it.recipients)
-                traffic.note_arrival(content[1])
+                for recipient in it.recipients:
+                    traffic.note_arrival(content[1], recipient)
 
 
 def set_up(stack):
@@ -69,7 +73,7 @@ def set_up(stack):
         "max_bytes_in_flight": 8_000_000,
         "milter": {"listen": milter},
         "smtp": {"next_hop_seconds": 2, "end_of_data_seconds": 2},
-        "policy": {"quarantine_at": 500},
+        "policy": {"quarantine_at": 500, "block": [{"sender": SENDER, "recipient": BLOCKER}]},
         "history": {"keep_days": _HISTORY_SECONDS / 86_400},
     }
     site = Site(folder, **merged(postfix.filter_settings, settings))
@@ -120,6 +124,7 @@ def soak(messages):
                 with suppress(psutil.NoSuchProcess):
                     footprints.append(footprint(site))
                 time.sleep(min(messages / 10_000, 5))
+        wait_for(lambda: not OutboxStore(held.database).find(1), "the outbox to empty", 120)
         postfix.settle(120)
         done.set()
         collector.join()
@@ -139,6 +144,7 @@ def main():
     repeats = traffic.arrived.total() - len(traffic.arrived)
     print(f"{len(traffic.acknowledged):,} acknowledged in {time.monotonic() - started:.0f} s")
     print(f"{len(traffic.lost())} lost, {len(traffic.faults)} altered or refused")
+    print(f"{traffic.copies:,} separately stamped copies")
     print(f"{traffic.retries:,} retries, {repeats} arrived twice")
     print(f"{inflicted.total()} faults: {dict(inflicted)}")
     # The first third of the calm half is left out: the caches are filling.

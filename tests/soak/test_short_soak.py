@@ -11,3 +11,4 @@ def test_no_acknowledged_message_is_lost_or_altered_under_fire():
     assert (traffic.lost(), traffic.faults) == (set(), [])
     assert len(inflicted) == 17
     assert traffic.retries > 0
+    assert traffic.copies > 0

@@ -8,12 +8,20 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import count, islice
 
-from tests.samples import bulk, gtube, ham, spam
+from tests.samples import RECIPIENT, bulk, gtube, ham, spam
 from tests.servers.client import SmtpClient
 
 _NUMBER = re.compile(rb"\nX-Number: (\d+)\r\n")
 _HELD_EVERY = 25
+_SPLIT_EVERY = 15
 _FIRST_LARGE = 10**9
+BLOCKER = "bob@example.test"
+"""He has blocked every sender, so he gets a separate copy of the good mail that names him."""
+
+
+def recipients_of(number):
+    is_split = number < _FIRST_LARGE and number % _SPLIT_EVERY == 0
+    return [RECIPIENT, BLOCKER] if is_split else [RECIPIENT]
 
 
 def numbered(number):
@@ -38,6 +46,8 @@ class Traffic:
         self.retries = 0
         self.arrived = Counter()
         self.faults = []
+        self.copies = 0
+        """How many separately stamped copies have arrived."""
         self._numbers = iter(range(total))
         self._large_numbers = count(_FIRST_LARGE)
         self._ports = ports
@@ -62,16 +72,18 @@ class Traffic:
     def is_sending(self):
         return any(thread.is_alive() for thread in self._threads)
 
-    def note_arrival(self, raw):
+    def note_arrival(self, raw, recipient):
         """Call this with every message that was delivered or is held."""
         found = _NUMBER.search(raw)
         if found and raw.endswith(numbered(int(found[1]))):
-            self.arrived[int(found[1])] += 1
+            self.arrived[int(found[1]), recipient] += 1
+            self.copies += recipient == BLOCKER and b"reason=blocked" in raw
         else:
             self.faults.append(f"altered: {raw[:2000]!r}")
 
     def lost(self):
-        return self.acknowledged - self.arrived.keys()
+        owed = {(number, to) for number in self.acknowledged for to in recipients_of(number)}
+        return owed - self.arrived.keys()
 
     def send_large_spam(self, at_once):
         with ThreadPoolExecutor(at_once) as senders:
@@ -100,7 +112,7 @@ class Traffic:
 
     def _attempt(self, port, number):
         with suppress(OSError), SmtpClient(port) as client:
-            reply = client.send(numbered(number))
+            reply = client.send(numbered(number), recipients_of(number))
             if reply.code == 250:
                 self.acknowledged.add(number)
             elif reply.code >= 500:

@@ -23,6 +23,7 @@ _CHECKS: list[tuple[str, Callable[[Settings], Iterable[Finding]], str]] = [
     ("database", storage.check_database, "Mend that. Meanwhile no mail is held."),
     ("model", model.check_model, "Check `state_dir`, `database` and `classifier`."),
     ("held mail", policy.check_held_mail_is_seen, "Check `state_dir` and `database`."),
+    ("outbox", policy.check_outbox, "Check `state_dir` and `database`."),
     ("digests", policy.check_digests, "Mend digest.mailboxes_file or mailboxes_command."),
     ("sender lists", policy.check_sender_lists, "Check `state_dir` and `database`."),
     ("postfix", postfix.check_postfix, "Run `postfix check`."),

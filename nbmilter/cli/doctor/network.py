@@ -79,8 +79,11 @@ def check_next_hop(settings: Settings) -> Iterator[Finding]:
 def check_release_route(settings: Settings) -> Iterator[Finding]:
     route = settings.release_route
     if route is None:
+        fix = f"Set quarantine.release_via to the return listener, {_GUIDE}."
+        if not settings.policy.observe:
+            text = "there is none, so where recipients' verdicts differ, all get the mildest"
+            yield Finding("warn", "release route", text, fix)
         if settings.digest.is_used:
-            fix = f"Set quarantine.release_via to the return listener, {_GUIDE}."
             yield Finding("fail", "release route", "digests cannot be sent", fix)
     elif settings.quarantine.release_via:
         as_next_hop = replace(settings, smtp=replace(settings.smtp, listen=None, next_hop=route))

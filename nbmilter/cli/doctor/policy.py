@@ -1,14 +1,17 @@
 """Checks of the policy: who sees held mail, and whether the sender lists can work."""
 
+import time
 from collections.abc import Iterator
 
 from nbmilter.config.settings import Settings
 from nbmilter.filtering.signals.sender_lists import configured_rules
 from nbmilter.people.aliases import readers_of
 from nbmilter.records import Finding
+from nbmilter.store.outbox import LONGEST_PAUSE_SECONDS, CopyState, OutboxStore
 from nbmilter.store.sender_rules import SenderRuleStore
 from nbmilter.store.sql.opening import open_database
 from nbmilter.store.web.accounts import OperatorStore
+from nbmilter.text import counted
 
 
 def can_hold_mail(settings: Settings) -> bool:
@@ -30,6 +33,26 @@ def check_held_mail_is_seen(settings: Settings) -> Iterator[Finding]:
     else:
         fix = "Set digest.operator, or turn the page on: web.listen and `nbmilter web password`."
         yield Finding("warn", topic, "mail can be held, but nobody is shown it", fix)
+
+
+def check_outbox(settings: Settings) -> Iterator[Finding]:
+    entries = OutboxStore(open_database(settings)).find()
+    refused = [it for it in entries if any(c.state is CopyState.REFUSED for c in it.copies)]
+    late = [
+        it
+        for it in entries
+        if it.received_at < time.time() - LONGEST_PAUSE_SECONDS
+        and any(copy.state is CopyState.WAITING for copy in it.copies)
+    ]
+    if refused:
+        text = f"the release route refused copies of {counted(len(refused), 'message')}"
+        fix = "See why with `nbmilter outbox list`, then `outbox retry` or `outbox delete` them."
+        yield Finding("fail", "outbox", text, fix)
+    if late:
+        text = f"copies of {counted(len(late), 'message')} have waited for over five minutes"
+        yield Finding("warn", "outbox", text, "See why with `nbmilter outbox list`.")
+    if not (refused or late):
+        yield Finding("ok", "outbox", "no copy is late or refused")
 
 
 def check_digests(settings: Settings) -> Iterator[Finding]:
