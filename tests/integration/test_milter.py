@@ -51,7 +51,8 @@ def test_postfix_reaches_a_unix_socket_and_large_mail_is_held_whole(start_with_p
     assert postfix.send(large).code == postfix.send(too_large).code == 250
 
     (held,) = site.held()
-    assert site.run("quarantine", "show", "--raw", held["id"]).stdout == large
+    arrival, _, rest = site.run("quarantine", "show", "--raw", held["id"]).stdout.partition(large)
+    assert arrival.startswith(b"Received: from ") and (arrival.count(b"\n"), rest) == (3, b"")
     (tagged,) = postfix.take_mail()
     assert tagged.endswith(too_large)
     assert "hold" not in postfix.log
