@@ -123,7 +123,7 @@ class ImapSettings(Section, frozen=True):
     ] = None
     settle_days: Annotated[
         Annotated[float, Meta(ge=0, le=36_500)],
-        about("Read mail that still lies where our verdict put it is learned at this age."),
+        about("Mail that was read, filed or let stand is learned at this age."),
     ] = 3
     first_sync_messages: Annotated[
         Annotated[int, Meta(ge=0)],
@@ -134,7 +134,7 @@ class ImapSettings(Section, frozen=True):
         Seconds, about("A server or a command that is silent for this long has failed.")
     ] = 60
     corrections_only: Annotated[
-        Names, about("Users whose read mail proves nothing, as with POP3. * matches anything.")
+        Names, about("Users who teach only by correcting, as with POP3. * matches anything.")
     ] = _BUSINESS_USERS
     role_users: Annotated[
         Names, about("Mailboxes that receive reports of spam. Only their learn folders teach ham.")

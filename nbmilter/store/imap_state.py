@@ -7,10 +7,12 @@ from enum import StrEnum
 from msgspec import Struct, convert
 from msgspec.structs import astuple
 
+from nbmilter.mail.addresses import mailbox_of
 from nbmilter.records import Label
 from nbmilter.store.sql.database import Database, SqlRow, batches, columns_of
 
 GONE = 0  # No message has this UID.
+NOBODY = 0  # The author of a message that names none, or several.
 
 
 class VoteReason(StrEnum):
@@ -22,6 +24,27 @@ class VoteReason(StrEnum):
     CONFIRMED = "confirmed"  # It was moved or marked to match our verdict, maybe by a program.
     REPORTED = "reported"  # It was put into a learn folder.
     FOUND_REPORTED = "found-reported"  # It lay in one at the first sync.
+    LEFT = "left"  # It was left alone, and the rest of the mailbox bears that out.
+    FOUND_LEFT = "found-left"  # The same, at the first sync.
+
+
+class JudgedAs(StrEnum):
+    """What our model made of a message when it was delivered."""
+
+    HAM = "ham"
+    UNSURE = "unsure"
+    SPAM = "spam"
+    UNJUDGED = "unjudged"
+    OVERRULED = "overruled"  # A signal, a low threshold or another filter decided where it went.
+
+
+class LeftAs(StrEnum):
+    """How a message lies that its reader has neither corrected nor agreed with."""
+
+    JUNK = "junk"  # Flagged, and unread in Junk.
+    FILED = "filed"  # In a folder of the user's own, where it was moved or read.
+    SORTED = "sorted"  # Unread in such a folder, where a rule may have put it.
+    UNREAD = "unread"  # In Inbox or Archive.
 
 
 class AccountState(Struct):
@@ -29,6 +52,7 @@ class AccountState(Struct):
 
     read_at: float
     unfiled_at: float = 0  # When mail that we flagged was last delivered outside Junk.
+    used_at: float = 0  # Its user has read mail at this time or later.
 
 
 class FolderCursor(Struct, frozen=True):
@@ -62,6 +86,12 @@ class KnownMessage(Struct, array_like=True, gc=False):
     # If it was copied into Junk, where the original still lies.
     original_folder: int = 0
     original_uid: int = GONE
+    author: int = NOBODY
+    route: int = 0  # Its author together with the network that it came from.
+    dated_at: float = 0  # Its delivery, or at a first sync an earlier date that it bears.
+    judged_as: JudgedAs | None = None
+    left_as: LeftAs | None = None
+    awaits_review: bool = False
 
 
 def digest(data: bytes) -> int:
@@ -95,7 +125,7 @@ class MailboxStore:
 
     def state(self) -> AccountState | None:
         """Return None until the first sync has looked through the account."""
-        query = "SELECT read_at, unfiled_at FROM imap_accounts WHERE id = ?"
+        query = f"SELECT {columns_of(AccountState)} FROM imap_accounts WHERE id = ?"
         rows = self._database.rows(query, (self._account,))
         return AccountState(*rows[0]) if rows else None
 
@@ -150,6 +180,28 @@ class MailboxStore:
         query = f"{_MESSAGES} AND (settling OR label IS NOT NULL)"
         return _tracked(self._database.rows(query, (self._account,)))
 
+    def awaiting_review(self, dated_before: float) -> list[KnownMessage]:
+        query = f"{_MESSAGES} AND awaits_review AND dated_at <= ?"
+        return _tracked(self._database.rows(query, (self._account, dated_before)))
+
+    def newest_in(self, folder: int, most: int) -> list[KnownMessage]:
+        query = f"{_MESSAGES} AND folder = ? AND uid > {GONE} ORDER BY uid DESC LIMIT ?"
+        return _tracked(self._database.rows(query, (self._account, folder, most)))
+
+    def by_author(self, authors: Sequence[int]) -> list[KnownMessage]:
+        query = f"{_MESSAGES} AND author IN"
+        return _tracked(self._database.rows_in(query, authors, self._account))
+
+    def junked_elsewhere(self, authors: Sequence[int], spam_keywords: int) -> set[int]:
+        """Return those authors whose mail another account has in Junk, or has marked as junk."""
+        query = (
+            "SELECT DISTINCT author FROM imap_messages "
+            "WHERE account <> ? AND (in_junk OR (keywords & ?) <> 0) AND author IN"
+        )
+        return {
+            it for (it,) in self._database.rows_in(query, authors, self._account, spam_keywords)
+        }
+
     def save(self, messages: Sequence[KnownMessage]) -> None:
         on_conflict = _replacing("account, fingerprint", *KnownMessage.__struct_fields__[1:])
         for some in batches(messages):
@@ -165,13 +217,16 @@ class MailboxStore:
         verb = verb if keep_messages else "DELETE FROM imap_messages"
         self._database.execute(f"{verb} WHERE account = ? AND folder = ?", (self._account, folder))
 
-    def prune(self, before: float, kept_keywords: int, marked_before: float) -> None:
-        """Forget old messages, except those in Junk now. Some keywords keep one for longer."""
+    def prune(
+        self, before: float, kept_keywords: int, marked_before: float, left_before: float
+    ) -> None:
+        """Forget old messages, except those in Junk now. Marked and unread ones stay longer."""
         self._database.execute(
             "DELETE FROM imap_messages WHERE account = ? AND noted_at < ? "
             f"AND NOT (in_junk AND uid > {GONE}) "
-            "AND (in_junk OR (keywords & ?) = 0 OR noted_at < ?)",
-            (self._account, before, kept_keywords, marked_before),
+            "AND (in_junk OR (keywords & ?) = 0 OR noted_at < ?) "
+            "AND (in_junk OR left_as IS NULL OR noted_at < ?)",
+            (self._account, before, kept_keywords, marked_before, left_before),
         )
 
 
@@ -193,4 +248,9 @@ def erase_user(database: Database, user: str) -> None:
         "DELETE FROM imap_messages WHERE account IN "
         "(SELECT id FROM imap_accounts WHERE person = ?)",
         (_person(user),),
+    )
+    # Others' mail from this address is still followed, but no longer as theirs.
+    database.execute(
+        f"UPDATE imap_messages SET author = {NOBODY}, route = 0 WHERE author = ?",
+        (_person(mailbox_of(user)),),
     )

@@ -47,3 +47,29 @@ def test_imap_sync_gives_the_accuracy_of_learn(spamassassin_corpus, make_site, t
     assert ours["misranked %"] <= reference["misranked %"] + 0.02
     assert ours["ham flagged"] <= reference["ham flagged"] + 2
     assert ours["spam missed"] <= reference["spam missed"] + 10
+
+
+def test_newsletters_that_lie_unread_are_learned(spamassassin_corpus, make_site):
+    hard = [path for _, path in spamassassin_corpus if path.name.startswith("hard-ham")]
+    unread, unseen = hard[::2], hard[1::2]
+    dovecot = Dovecot(users=["alice"])
+
+    def fill(folder, paths, flags):
+        dovecot.fill("alice", folder, (raw for _, raw in read_messages(map(str, paths))), flags)
+
+    rest = [(label, path) for label, path in spamassassin_corpus if path not in hard]
+    fill("INBOX", unread, "")
+    fill("Junk", [path for label, path in rest if label == "spam"], "")
+    fill("Archive", [path for label, path in rest if label == "ham"], "S")
+    site = make_site(imap={"accounts": [dovecot.account("alice")]})
+    dovecot.start()
+    try:
+        site.run("imap", "sync")
+    finally:
+        dovecot.stop()
+
+    flagged = sum(it["verdict"] == "spam" for it in site.json("check", *unseen))
+
+    print(f"{flagged} of {len(unseen)} flagged; {site.json('status')[0]['ham']} ham lessons")
+    assert len(unseen) == 125
+    assert flagged <= 0.08 * len(unseen)

@@ -22,17 +22,19 @@ from nbmilter.learning.mailbox.claims import (
     Feedback,
     SkipCause,
     VoteCounts,
+    agreements_spent,
     feedback_on,
     teach,
 )
+from nbmilter.learning.mailbox.due import due_among, due_opinion, mark_taught
 from nbmilter.learning.mailbox.originals import Original, originals_of
 from nbmilter.learning.mailbox.reports import is_forward
+from nbmilter.learning.mailbox.review import Review, forget_old_mail, label_if_left
 from nbmilter.learning.mailbox.rules import (
     AGREEMENTS,
     FIRST_SYNC,
-    SPAM_KEYWORDS,
     FolderRole,
-    Opinion,
+    keep_newest,
 )
 from nbmilter.learning.trainer import LESSONS_A_TRANSACTION, Batch, Trainer
 from nbmilter.learning.voting import Outcome
@@ -45,8 +47,6 @@ from nbmilter.text import printable
 
 log = logging.getLogger(__name__)
 
-# How long a message is remembered. Junk can be rescued from Trash, which rarely keeps it longer.
-_MEMORY = 30 * DAY
 _BYTES_A_FETCH = 4 << 20
 _RETRY_CAPPED_SECONDS = 3600
 _RETRY_UNREADABLE_SECONDS = DAY
@@ -96,12 +96,30 @@ class AccountPass:
         )
         self._result = PassResult(self._scan.is_first)
         self._agreements_capped = False
+        if self._trusts_reading:
+            self._review(most)
+
+    def _review(self, most: int) -> None:
+        scan = self._scan
+        review = Review(
+            self._store, scan.noted, self._settled_before(), scan.used_at, is_first=scan.is_first
+        )
+        if review.borne_out:
+            spent = agreements_spent(self._trainer, self._session.account.user, time.time())
+            for message in review.cast(self._settings.ledger.daily_lessons_per_user, spent):
+                self._result.tally.add(label_if_left(message), Outcome.CAPPED)
+        scan.noted |= review.changed
+        if scan.is_first:
+            keep_newest(scan.noted.values(), most)
+
+    def _settled_before(self) -> float:
+        return trusted_now(self._database) - self._settings.imap.settle_days * DAY
 
     def preview(self) -> PassResult:
         """Count the messages that `run` would fetch, and store nothing."""
         waiting = {it.fingerprint: it for it in self._store.waiting()} | self._scan.noted
         for message in self._due(list(waiting.values())):
-            self._result.tally.add(_opinion(message)[0], Outcome.LEARNED)
+            self._result.tally.add(due_opinion(message)[0], Outcome.LEARNED)
         return self._result
 
     def run(self, progress: Progress = no_progress, batch: Batch | None = None) -> PassResult:
@@ -122,44 +140,26 @@ class AccountPass:
                 self._store.save(some)
                 progress(0, len(some))
         if has_changed:
-            self._prune()
+            forget_old_mail(self._store, self._settings, trusted_now(self._database))
         return self._result
 
-    def _prune(self) -> None:
-        now = trusted_now(self._database)
-        before = now - _MEMORY - self._settings.imap.settle_days * DAY
-        # A stale $Junk on rescued mail must not look new when that mail is moved again.
-        marked_before = now - self._settings.ledger.keep_days * DAY
-        self._store.prune(before, SPAM_KEYWORDS, marked_before)
-
     def _due(self, waiting: list[KnownMessage]) -> list[KnownMessage]:
-        now = time.time()
-        settled_before = trusted_now(self._database) - self._settings.imap.settle_days * DAY
-
-        def is_due(message: KnownMessage) -> bool:
-            if message.not_before > now:
-                return False
-            if message.label:
-                return True
-            is_settled = message.settling and message.delivered_at <= settled_before
-            return is_settled and self._trusts_reading
-
-        due = [
+        fetchable = (
             message
             for message in waiting
-            if message.uid != GONE
-            and message.folder in self._scan.cursors
-            and message.size <= DEFAULT_MAX_MESSAGE_BYTES
-            and is_due(message)
-        ]
-        # Corrections first, then folder by folder, newest first.
-        return sorted(due, key=lambda it: (_is_agreement(it), not it.in_junk, it.folder, -it.uid))
+            if message.folder in self._scan.cursors and message.size <= DEFAULT_MAX_MESSAGE_BYTES
+        )
+        return due_among(
+            fetchable, time.time(), self._settled_before(), trust_reading=self._trusts_reading
+        )
 
     def _teach(self, messages: Sequence[KnownMessage], batch: Batch | None) -> None:
-        if self._agreements_capped and all(_opinion(it)[1] is VoteReason.AGREED for it in messages):
+        if self._agreements_capped and all(
+            due_opinion(it)[1] is VoteReason.AGREED for it in messages
+        ):
             for message in messages:
-                self._result.tally.add(_opinion(message)[0], Outcome.CAPPED)
-                _mark_taught(message)
+                self._result.tally.add(due_opinion(message)[0], Outcome.CAPPED)
+                mark_taught(message)
             return
         folder = self._scan.folders[messages[0].folder]
         bodies = self._bodies(folder, messages)
@@ -167,9 +167,9 @@ class AccountPass:
         for message in messages:
             if body := bodies.pop(message.uid, None):
                 self._result.fetched += 1
-                if not (feedback := self._feedback(body, folder, *_opinion(message))):
+                if not (feedback := self._feedback(body, folder, *due_opinion(message))):
                     self._skip(folder, message, "no-original")
-                    _mark_taught(message)
+                    mark_taught(message)
                 claims += [(message, it) for it in feedback]
             elif (folder, message.uid) not in self._session.unreadable:
                 message.uid = GONE  # If it was moved, it will be met again.
@@ -178,14 +178,14 @@ class AccountPass:
             self._result.tally.add(claim.label, claim.outcome)
             is_capped = claim.outcome is Outcome.CAPPED
             self._agreements_capped |= is_capped and claim.reason is VoteReason.AGREED
-            if is_capped and claim.reverses and claim.reason is not VoteReason.AGREED:
+            if is_capped and claim.reverses and claim.reason not in AGREEMENTS:
                 # Dropping this would leave a vote standing that the user has taken back.
                 message.label, message.reason = claim.label, claim.reason
                 message.not_before = time.time() + _RETRY_CAPPED_SECONDS
             elif claim.outcome is None and not claim.is_digest:
                 message.label = message.reason = None
             else:
-                _mark_taught(message)
+                mark_taught(message)
 
     def _bodies(self, folder: Folder, messages: Sequence[KnownMessage]) -> dict[int, bytes]:
         try:
@@ -216,21 +216,6 @@ class AccountPass:
         IMAP_SKIPPED.labels(cause).inc()
         where = f"UID {message.uid} in {printable(folder.name)}"
         log.info("imap: %s: skipped %s: %s", self._session.account, where, cause)
-
-
-def _opinion(message: KnownMessage) -> Opinion:
-    if message.label and message.reason:
-        return message.label, message.reason
-    return Label.SPAM if message.in_junk else Label.HAM, VoteReason.AGREED
-
-
-def _is_agreement(message: KnownMessage) -> bool:
-    return _opinion(message)[1] in AGREEMENTS
-
-
-def _mark_taught(message: KnownMessage) -> None:
-    message.label = message.reason = None
-    message.taught, message.settling = True, False
 
 
 def _fetchable(messages: Sequence[KnownMessage]) -> Iterator[list[KnownMessage]]:

@@ -4,17 +4,22 @@ import time
 from collections import Counter
 from collections.abc import Iterable
 
+from msgspec.structs import replace
+
 from nbmilter.config.values import DAY
 from nbmilter.imap.connection.session import ImapSession
 from nbmilter.imap.failures import Cause, ImapError
 from nbmilter.imap.polling.folder_reader import FolderReader
 from nbmilter.imap.polling.folder_scan import changes_since
 from nbmilter.learning.mailbox.rules import (
+    FOLDER_SAMPLE,
     KEPT_ROLES,
     Circumstances,
     FolderRole,
     FoundMessage,
     follow,
+    keep_newest,
+    last_use,
     mostly_passed,
     note_original,
     survey,
@@ -29,8 +34,6 @@ from nbmilter.store.imap_state import (
 )
 
 _DISTRUST_UNFILED = 30 * DAY
-# This many of a folder's newest messages show what it is for.
-_FOLDER_SAMPLE = 100
 
 _Place = tuple[int, int]
 """A folder's id and a UID."""
@@ -54,7 +57,8 @@ class AccountScan:
         self._trust_reading = trust_reading
         before = store.state()
         self.is_first = afresh or before is None
-        self._state = AccountState(time.time(), before.unfiled_at if before else 0)
+        self._state = replace(before, read_at=time.time()) if before else AccountState(time.time())
+        self._last_pass = before.read_at if before else 0
         self._stored = store.cursors()
         self.folders = {folder.id: folder for folder in session.folders(session.listing())}
         self.cursors: dict[int, FolderCursor] = {
@@ -67,10 +71,13 @@ class AccountScan:
         """The messages that have changed, by fingerprint."""
         self._replaced = {id for id, then in self._stored.items() if self._is_replaced(id, then)}
         if self.is_first:
-            wanted = [id for id in self.cursors if self.folders[id].role is not FolderRole.OWN]
-            self._survey(wanted, VoteReason.FOUND)
+            self._survey(list(self.cursors), VoteReason.FOUND)
         else:
             self._follow_changes()
+
+    @property
+    def used_at(self) -> float:
+        return self._state.used_at
 
     def save(self) -> None:
         for folder in self._replaced:
@@ -93,15 +100,27 @@ class AccountScan:
 
     def _survey(self, folders: list[int], reason: VoteReason) -> None:
         mail: dict[int, FoundMessage] = {}
-        for reader in (self._open(id) for id in folders if self.cursors[id].messages):
-            for found in reader.describe(reader.first_sync_uids(self._most), is_new=True):
+        own = [id for id in folders if self.folders[id].role is FolderRole.OWN]
+        # Own folders come first, because a copy elsewhere says more. They share one allowance.
+        for id in filter(lambda id: self.cursors[id].messages, dict.fromkeys([*own, *folders])):
+            reader = self._open(id)
+            most = self._most // len(own) if id in own else self._most
+            for found in reader.describe(reader.first_sync_uids(most), is_new=True):
                 if found.message.in_junk and (other := mail.get(found.message.fingerprint)):
                     note_original(found.message, other.message, stays_behind=True)
                 mail[found.message.fingerprint] = found
-        survey(list(mail.values()), self._most, reason, trust_reading=self._trust_reading)
+        survey(mail.values(), reason, trust_reading=self._trust_reading)
+        keep_newest((it.message for it in mail.values()), self._most)
+        self._note_use(last_use(mail.values(), {}, 0))
         self.noted |= {fingerprint: it.message for fingerprint, it in mail.items()}
-        if any(_is_flagged_outside_junk(it) and not it.message.is_read for it in mail.values()):
+        unread = (
+            it for it in mail.values() if not (it.message.is_read or it.message.folder in own)
+        )
+        if any(map(_is_flagged_outside_junk, unread)):
             self._state.unfiled_at = time.time()
+
+    def _note_use(self, used_at: float) -> None:
+        self._state.used_at = max(self._state.used_at, used_at)
 
     def _follow_changes(self) -> None:
         all_found: list[FoundMessage] = []
@@ -130,10 +149,12 @@ class AccountScan:
         departed = dict(self.noted)
         originals_left = self._forget_departed_originals(changed)
         known = self._remembered(all_found) | self.noted
+        self._note_use(last_use(all_found, known, self._last_pass))
         arrivals = [it for it in all_found if it.is_new]
         unknown = [it for it in arrivals if it.message.fingerprint not in known]
         rescued = self._rescued_unseen(unknown, passed_through[FolderRole.JUNK])
         unflagged_in_junk = sum(it.message.in_junk and not it.marks.spam_flag for it in unknown)
+        unknown_in_own = sum(it.role is FolderRole.OWN for it in unknown)
         # Each message that entered or left Junk, as it was before.
         crossings = [
             before
@@ -157,6 +178,7 @@ class AccountScan:
             how = Circumstances(
                 left_junk=fingerprint in rescued,
                 left_inbox=unflagged_in_junk <= passed_through[FolderRole.INBOX],
+                filed_unseen=found.is_new and unknown_in_own <= passed_through[FolderRole.INBOX],
                 left_reports=bool(gone and self.folders[gone.folder].role is FolderRole.LEARN_SPAM),
                 junk_copy_left=bool(gone and gone.in_junk),
                 original_left=fingerprint in originals_left,
@@ -183,7 +205,7 @@ class AccountScan:
 
     def _holds_good_mail(self, folder: int) -> bool:
         reader = self._open(folder)
-        mail = list(reader.describe(reader.uids()[-_FOLDER_SAMPLE:], is_new=False))
+        mail = list(reader.describe(reader.uids()[-FOLDER_SAMPLE:], is_new=False))
         known = self._remembered(mail)
         # Spam that we passed still has our stamp, so only its past shows what it is.
         for found in mail:

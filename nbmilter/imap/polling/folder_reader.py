@@ -7,16 +7,16 @@ from typing import Any
 from nbmilter.imap.connection.session import ImapSession
 from nbmilter.imap.failures import SearchRefusedError
 from nbmilter.imap.folders import Folder
-from nbmilter.learning.mailbox.marks import read_marks
 from nbmilter.learning.mailbox.rules import (
+    FOLDER_SAMPLE,
     KEYWORDS,
     SPAM_KEYWORDS,
     FolderRole,
     FoundMessage,
     keyword_bits,
 )
-from nbmilter.mail.wire import header_length
-from nbmilter.store.imap_state import FolderCursor, KnownMessage, digest
+from nbmilter.learning.mailbox.sighting import sight
+from nbmilter.store.imap_state import FolderCursor
 from nbmilter.store.sql.database import batches
 
 # Only an import or a renamed folder changes more, and the daily cap would drop nearly all of it.
@@ -54,9 +54,10 @@ class FolderReader:
         """List what a first sync chooses from, and all of Junk, to notice what leaves it."""
         if self.folder.role is FolderRole.JUNK:
             return self.uids()
+        if self.folder.role is FolderRole.OWN:
+            return self.uids()[-max(most, FOLDER_SAMPLE) :]
         most = max(most, _FEWEST_SURVEYED)
-        holds_ham = self.folder.role in (FolderRole.INBOX, FolderRole.ARCHIVE)
-        newest = self.uids()[-(_FEWEST_SURVEYED if holds_ham else most) :]
+        newest = self.uids()[-most:]
         return sorted({*self.read()[-most:], *self.marked(SPAM_KEYWORDS)[-most:], *newest})
 
     def uids(self) -> list[int]:
@@ -102,29 +103,21 @@ class FolderReader:
                 head, flags = items.get(b"BODY[HEADER]<0>"), _flags(items)
                 if not head or "\\deleted" in flags:
                     continue
-                size, date = items.get(b"RFC822.SIZE", 0), items.get(b"INTERNALDATE")
-                marks = read_marks(head)
-                message = KnownMessage(
-                    # Unlike the identity, this tells a moved message from one that was sent again.
-                    fingerprint=digest(b"%d %b" % (size, head[: header_length(head)])),
+                date = items.get(b"INTERNALDATE")
+                yield sight(
+                    head,
+                    flags,
+                    role,
                     folder=self.folder.id,
                     uid=uid,
-                    size=size,
+                    size=items.get(b"RFC822.SIZE", 0),
                     delivered_at=min(date.timestamp(), now) if date else now,
-                    flagged=marks.flagged,
-                    in_junk=role is FolderRole.JUNK,
-                    is_read=is_read(flags),
-                    keywords=keyword_bits(flags),
-                    noted_at=now,
+                    now=now,
+                    is_new=is_new,
                 )
-                yield FoundMessage(message, role, is_new, marks)
 
     def _search(self, criteria: str) -> list[int]:
         return [uid for uid in self._session.search(criteria) if uid < self.now.next_uid]
-
-
-def is_read(flags: set[str]) -> bool:
-    return "\\seen" in flags or "\\answered" in flags
 
 
 def _flags(items: dict[bytes, Any]) -> set[str]:

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from nbmilter.imap.polling.folder_reader import MOST_CHANGES, FolderReader, is_read
+from nbmilter.imap.polling.folder_reader import MOST_CHANGES, FolderReader
 from nbmilter.learning.mailbox.rules import FolderRole, FoundMessage, keyword_bits
+from nbmilter.learning.mailbox.sighting import is_read
 from nbmilter.store.imap_state import GONE, FolderCursor, KnownMessage, MailboxStore
 
 

@@ -7,8 +7,9 @@ from typing import Literal
 
 from msgspec import Struct
 
+from nbmilter.config.values import DAY
 from nbmilter.learning.mailbox.originals import Original, content_of
-from nbmilter.learning.mailbox.rules import AGREEMENTS, FIRST_SYNC
+from nbmilter.learning.mailbox.rules import AGREEMENTS, FIRST_SYNC, LEFT_ALONE
 from nbmilter.learning.trainer import Batch, Trainer
 from nbmilter.learning.voting import Outcome
 from nbmilter.mail.stamp import DIGEST_HEADER
@@ -16,7 +17,8 @@ from nbmilter.mail.wire import raw_values
 from nbmilter.metrics import IMAP_LESSONS
 from nbmilter.records import Label, Vote, VoteRank
 from nbmilter.store.imap_state import VoteReason
-from nbmilter.store.ledger.edit import LessonContent
+from nbmilter.store.ledger.edit import LessonContent, edit_ledger
+from nbmilter.store.taught_senders import senders_taught_as
 
 LessonRoute = Literal["poll", "push"]
 SkipCause = Literal["no-original", "unreadable"]
@@ -35,6 +37,7 @@ class Feedback(Struct):
     is_digest: bool = False
     from_role_mailbox: bool = False
     reverses: bool = False  # The user's standing vote says the opposite.
+    is_disputed: bool = False  # It was only left alone, and its sender is known otherwise.
     outcome: Outcome | None = None  # None if the act was no vote.
 
     @property
@@ -76,10 +79,16 @@ def feedback_on(
 
 
 def teach(
-    trainer: Trainer, claims: Sequence[Feedback], route: LessonRoute, batch: Batch | None = None
+    trainer: Trainer,
+    claims: Sequence[Feedback],
+    route: LessonRoute,
+    batch: Batch | None = None,
+    *,
+    now: float | None = None,
 ) -> None:
     _find_reversals(trainer, [it for it in claims if it.is_capped])
-    now = time.time()
+    _find_disputes(trainer, claims)
+    now = time.time() if now is None else now
     voting = [(it, rank) for it in claims if (rank := _rank(it))]
     teachings = [
         (it.content, Vote(it.label, it.user, SOURCE, rank, now, it.is_capped))
@@ -91,6 +100,21 @@ def teach(
         taught[claim.label] += outcome in (Outcome.LEARNED, Outcome.RELABELLED)
     for label, count in taught.items():
         IMAP_LESSONS.labels(label, route).inc(count)
+
+
+def agreements_spent(trainer: Trainer, user: str, now: float) -> int:
+    with edit_ledger(trainer.ledger) as edit:
+        return edit.capped_votes(user, VoteRank.AGREEMENT, now - DAY, now + DAY)
+
+
+def _find_disputes(trainer: Trainer, claims: Sequence[Feedback]) -> None:
+    """The ledger also knows what other people, `learn` and releases have said of a sender."""
+    for label, opposite in ((Label.SPAM, Label.HAM), (Label.HAM, Label.SPAM)):
+        left = [it for it in claims if it.reason in LEFT_ALONE and it.label is label]
+        senders = [it.content.sender for it in left]
+        known = senders_taught_as(trainer.ledger.database, opposite, senders)
+        for claim in left:
+            claim.is_disputed = claim.content.sender in known
 
 
 def _find_reversals(trainer: Trainer, claims: Sequence[Feedback]) -> None:
@@ -108,6 +132,8 @@ def _find_reversals(trainer: Trainer, claims: Sequence[Feedback]) -> None:
 
 
 def _rank(claim: Feedback) -> VoteRank | None:
+    if claim.is_disputed:
+        return None
     # A digest quotes spam, so it is never ham. Spam can forge its header, so it may be spam.
     if claim.is_digest and claim.label is Label.HAM and not claim.reverses:
         return None

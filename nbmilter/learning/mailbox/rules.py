@@ -1,13 +1,13 @@
 """What a user's handling of a message says about it. No I/O happens here."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from enum import StrEnum
 
 from msgspec import Struct
 
 from nbmilter.learning.mailbox.marks import FilterMarks
 from nbmilter.records import Label
-from nbmilter.store.imap_state import GONE, KnownMessage, VoteReason
+from nbmilter.store.imap_state import GONE, JudgedAs, KnownMessage, LeftAs, VoteReason
 
 # A message's keywords are stored as one bit each, in this order.
 KEYWORDS = ("$Junk", "Junk", "$NotJunk", "NonJunk", "NotJunk")
@@ -32,8 +32,12 @@ _KEEPS_GOOD_MAIL = (FolderRole.INBOX, FolderRole.ARCHIVE)
 KEPT_ROLES = (*_KEEPS_GOOD_MAIL, FolderRole.OWN)
 _JUNKED = Label.SPAM, VoteReason.CORRECTED
 
-FIRST_SYNC = (VoteReason.FOUND, VoteReason.FOUND_REPORTED)
-AGREEMENTS = (VoteReason.FOUND, VoteReason.AGREED)
+# This many of a folder's newest messages show what it is for.
+FOLDER_SAMPLE = 100
+
+FIRST_SYNC = (VoteReason.FOUND, VoteReason.FOUND_REPORTED, VoteReason.FOUND_LEFT)
+LEFT_ALONE = (VoteReason.LEFT, VoteReason.FOUND_LEFT)
+AGREEMENTS = (VoteReason.FOUND, VoteReason.AGREED, *LEFT_ALONE)
 Opinion = tuple[Label, VoteReason]
 
 
@@ -44,6 +48,7 @@ class FoundMessage(Struct, gc=False):
     role: FolderRole
     is_new: bool
     marks: FilterMarks = FilterMarks()  # Not read again when only its flags have changed.
+    written_at: float | None = None  # Its Date, if it never went through nbmilter.
 
 
 class Circumstances(Struct, frozen=True, gc=False):
@@ -51,6 +56,7 @@ class Circumstances(Struct, frozen=True, gc=False):
 
     left_junk: bool = False  # It was filed into Junk and taken out again between two passes.
     left_inbox: bool = False  # It was delivered to Inbox and taken out again between two passes.
+    filed_unseen: bool = False  # Likewise, and it is in a folder of the user's own.
     left_reports: bool = False  # It has just left a learn-spam folder.
     junk_copy_left: bool = False  # It has just left Junk.
     original_left: bool = False  # It was copied into Junk, and the original has just gone.
@@ -128,7 +134,43 @@ def follow(before: KnownMessage | None, found: FoundMessage, how: Circumstances)
         if is_first_seen and opinion == _JUNKED and _was_filed_by_a_filter(found.marks, how):
             message.reason = VoteReason.AGREED
     message.settling = not message.taught and _agrees(found)
+    was_moved = before.folder != message.folder if before else how.filed_unseen
+    _leave(found, was_filed=was_moved or bool(before and before.left_as is LeftAs.FILED))
     return message
+
+
+def last_use(
+    mail: Iterable[FoundMessage], known: Mapping[int, KnownMessage], last_pass: float
+) -> float:
+    """Return a time at or after which the user has read one of these messages, or 0."""
+
+    def was_opened(found: FoundMessage) -> bool:
+        before = known.get(found.message.fingerprint)
+        # Rules often mark mail as read while they file it.
+        is_by_hand = not before.is_read if before else found.role in _KEEPS_GOOD_MAIL
+        return found.message.is_read and is_by_hand
+
+    times = (max(it.message.delivered_at, last_pass) for it in mail if was_opened(it))
+    return max(times, default=0)
+
+
+def _leave(found: FoundMessage, *, was_filed: bool) -> None:
+    message = found.message
+    message.left_as = None if message.taught or message.settling else _left_as(found, was_filed)
+    message.awaits_review = message.left_as is not None
+
+
+def _left_as(found: FoundMessage, was_filed: bool) -> LeftAs | None:
+    message = found.message
+    if found.role is FolderRole.JUNK:
+        is_unchallenged = not message.keywords & ~SPAM_KEYWORDS and message.original_uid == GONE
+        return LeftAs.JUNK if message.judged_as is JudgedAs.SPAM and is_unchallenged else None
+    was_passed = message.judged_as in (JudgedAs.HAM, JudgedAs.UNSURE, JudgedAs.UNJUDGED)
+    if not was_passed or message.in_junk or message.keywords & SPAM_KEYWORDS:
+        return None
+    if found.role is FolderRole.OWN:
+        return LeftAs.FILED if was_filed or message.is_read else LeftAs.SORTED
+    return LeftAs.UNREAD if found.role in _KEEPS_GOOD_MAIL else None
 
 
 def note_original(copy: KnownMessage, before: KnownMessage, *, stays_behind: bool) -> None:
@@ -154,20 +196,31 @@ def _was_filed_by_a_filter(marks: FilterMarks, how: Circumstances) -> bool:
     return marks.spam_flag or (marks.observed and not how.left_inbox)
 
 
-def survey(mail: list[FoundMessage], most: int, reason: VoteReason, *, trust_reading: bool) -> None:
-    """Mark the newest `most` spam and ham for teaching, among mail whose history is unknown."""
-    room = dict.fromkeys(Label, most)
-    newest_first = sorted(mail, key=lambda it: (-it.message.delivered_at, -it.message.uid))
-    for found in newest_first:
+def survey(mail: Iterable[FoundMessage], reason: VoteReason, *, trust_reading: bool) -> None:
+    """Mark spam and ham for teaching, among mail whose history is unknown."""
+    for found in mail:
         message = found.message
-        label = _found_label(found, trust_reading)
-        if label is None:
-            message.settling = _agrees(found)
-        elif room[label]:
-            room[label] -= 1
+        if label := _found_label(found, trust_reading):
             message.label = label
             message.reason = VoteReason.FOUND_REPORTED if found.role in _REPORTS else reason
         else:
+            message.settling = _agrees(found)
+            _leave(found, was_filed=False)
+        if found.written_at is not None:
+            # Moving to a new server often gives all mail the same time of delivery.
+            message.dated_at = min(message.dated_at, found.written_at)
+
+
+def keep_newest(surveyed: Iterable[KnownMessage], most: int) -> None:
+    """Leave the votes on the newest `most` spam and ham only."""
+    room = dict.fromkeys(Label, most)
+    for message in sorted(surveyed, key=lambda it: (-it.delivered_at, -it.uid)):
+        if message.label is None or message.reason is VoteReason.LEFT:
+            continue
+        if room[message.label]:
+            room[message.label] -= 1
+        else:
+            message.label = message.reason = None
             message.taught = True  # Otherwise a later pass would learn it as settled mail.
 
 
@@ -188,7 +241,7 @@ def _agrees(found: FoundMessage) -> bool:
     """Tell whether the message was read, and lies unchallenged where our verdict put it."""
     message = found.message
     if message.flagged:
-        in_junk = found.role is FolderRole.JUNK
+        in_junk = found.role is FolderRole.JUNK and message.judged_as is not JudgedAs.OVERRULED
         return message.is_read and in_junk and not message.keywords & ~SPAM_KEYWORDS
     is_kept = found.role in _KEEPS_GOOD_MAIL
     return message.is_read and is_kept and not message.keywords & SPAM_KEYWORDS

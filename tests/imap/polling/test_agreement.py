@@ -20,7 +20,7 @@ def test_read_mail_is_learned_once_it_has_settled(synced, alice):
     assert synced.sync().fetched == 0
 
 
-def test_a_verdict_alone_never_teaches(synced, alice):
+def test_a_verdict_teaches_nothing_until_the_mailbox_is_used(synced, alice):
     good = alice.receive("INBOX", stamped(ham(0), "ham"), days_ago=20)
     alice.receive("Junk", stamped(spam(0), "spam"), days_ago=20)
     synced.sync()
@@ -29,7 +29,7 @@ def test_a_verdict_alone_never_teaches(synced, alice):
     alice.mark(good, SEEN)
     synced.sync()
 
-    assert synced.counts == (0, 1)
+    assert synced.counts == (1, 1)
 
 
 def test_only_mail_that_is_still_kept_settles(synced, alice):

@@ -29,7 +29,7 @@ def test_it_learns_unflagged_junk_and_kept_mail_that_was_read(learner, alice):
         ("INBOX", ham(4), (), None),
         ("Trash", ham(5), (SEEN,), None),
         ("Sent", ham(6), (SEEN,), None),
-        ("Projects", ham(7), (SEEN,), None),
+        ("Projects", ham(7), (SEEN,), "ham"),
     ]
     for folder, message, flags, _ in cases:
         alice.receive(folder, message, *flags)
@@ -37,7 +37,7 @@ def test_it_learns_unflagged_junk_and_kept_mail_that_was_read(learner, alice):
     report = learner.sync()
 
     assert [learner.label(case[1]) for case in cases] == [case[3] for case in cases]
-    assert (report.first_sync, report.tally.spam, report.tally.ham) == (True, 5, 4)
+    assert (report.first_sync, report.tally.spam, report.tally.ham) == (True, 5, 5)
     vote = learner.lesson(ham(0)).votes[alice.name]
     assert (vote.source, vote.rank, vote.capped) == ("imap", VoteRank.AGREEMENT, False)
 
