@@ -10,6 +10,7 @@ from nbmilter.cli.context import Context
 from nbmilter.cli.output import json_option, with_progress, write_json, write_line, write_table
 from nbmilter.errors import InputError
 from nbmilter.evaluation.corpus import Corpus, from_csv, from_folders, from_index
+from nbmilter.evaluation.life import live
 from nbmilter.evaluation.measures import (
     SUGGESTED_HOLD_AT,
     Rate,
@@ -17,9 +18,10 @@ from nbmilter.evaluation.measures import (
     default_warm_up,
     percent,
     summarise,
+    untrained_stretch,
 )
 from nbmilter.evaluation.replay import LoadOrder, TeachingPlan, Then, replay
-from nbmilter.evaluation.scratch import scratch_learner
+from nbmilter.evaluation.scratch import ScratchLearner, scratch_learner, scratch_site
 from nbmilter.text import counted, printable
 
 _FILE = click.Path(path_type=Path, dir_okay=False)
@@ -45,6 +47,7 @@ _EVERY = click.IntRange(min=1)
     default=Then.ALL.value,
     help="What is taught once it has been scored. Default: all.",
 )
+@click.option("--day", type=_EVERY, metavar="N", help="With --then people: N messages come a day.")
 @click.option("--spam-every", type=_EVERY, default=1, metavar="N", help="Teach one spam in N.")
 @click.option("--ham-every", type=_EVERY, default=1, metavar="N", help="Teach one ham in N.")
 @click.option(
@@ -54,12 +57,13 @@ _EVERY = click.IntRange(min=1)
     metavar="PERCENT",
     help="Give this share of the lessons the wrong label.",
 )
-@click.option("--seed", type=int, default=1, help="Chooses which labels are wrong.")
+@click.option("--seed", type=int, default=1, help="Chooses the wrong labels, or what people do.")
 @click.option(
     "--warm-up",
     type=_COUNT,
     metavar="N",
-    help="Leave N scored messages out of the rates. Default: a fifth, up to 1,000; 0 with --first.",
+    help="Leave N scored messages out of the rates. Default: a fifth, up to 1,000, or 0 with "
+    "--first; and at least all before the model is ready.",
 )
 @click.option("--scores", type=_FILE, help="Write `label evidence verdict action` per message.")
 @click.option("--report", type=_FILE, help="Write an HTML report with charts.")
@@ -74,6 +78,7 @@ def evaluate(
     first: int,
     order: str,
     then: str,
+    day: int | None,
     spam_every: int,
     ham_every: int,
     wrong_labels: float,
@@ -92,6 +97,14 @@ def evaluate(
     teaching = TeachingPlan(
         first, LoadOrder(order), Then(then), wrong_labels, spam_every, ham_every, seed
     )
+    if (teaching.then is Then.PEOPLE) != bool(day):
+        raise click.UsageError("--then people and --day N go together")
+    if day:
+        if tables or wrong_labels or max(spam_every, ham_every) > 1:
+            raise click.UsageError(
+                "--then people takes none of --csv, --wrong-labels, --spam-every and --ham-every"
+            )
+        teaching = replace(teaching, day=day)
     corpus = _corpus(index, spam, ham, tables)
     title = printable(", ".join(map(str, filter(None, (index, *spam, *ham, *tables)))))
     if corpus.size <= first:
@@ -100,14 +113,21 @@ def evaluate(
         # Opened first, so that a bad path does not cost a long run.
         scores_file = scores and stack.enter_context(scores.open("w", encoding="utf-8"))
         report_file = report and stack.enter_context(report.open("w", encoding="utf-8"))
-        learner = stack.enter_context(scratch_learner(settings, context.cores))
         samples = with_progress(corpus.samples, "Evaluating", corpus.size)
-        results = list(replay(samples, teaching, learner))
+        learner: ScratchLearner
+        if day:
+            learner = site = stack.enter_context(scratch_site(settings))
+            results = list(live(samples, teaching, site, settings))
+        else:
+            learner = stack.enter_context(scratch_learner(settings, context.cores))
+            results = list(replay(samples, teaching, learner))
+        if warm_up is None:
+            warm_up = max(default_warm_up(teaching, corpus.size), untrained_stretch(results))
         hold_at = settings.policy.quarantine_at
         summary = summarise(
             results,
             teaching,
-            default_warm_up(teaching, corpus.size) if warm_up is None else warm_up,
+            warm_up,
             SUGGESTED_HOLD_AT if hold_at is None else hold_at,
         )
         summary = replace(summary, separating_clues=learner.separating_clues())
@@ -137,6 +157,10 @@ def _corpus(
 
 def _write_summary(summary: Summary) -> None:
     write_line(f"{counted(summary.scored, 'message')} scored. Taught: {summary.teaching}.")
+    if summary.ready_after == summary.scored:
+        write_line("The model was never ready. It needs more mail to learn from.")
+    elif summary.ready_after:
+        write_line(f"The model was not ready for the first {summary.ready_after:,}.")
     if summary.warm_up:
         write_line(f"Rates leave out the first {summary.warm_up:,}.")
     if summary.untrained:

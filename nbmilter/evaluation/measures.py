@@ -49,6 +49,8 @@ class Summary(Struct, frozen=True):
     ham_held: Rate | None
     spam_held: Rate | None
     untrained: int
+    ready_after: int
+    """This many scored messages, counted or not, came before the model was ready."""
     worst_ham: list[ScoredSample]
     worst_spam: list[ScoredSample]
     separating_clues: list[SeparatingClue] = []
@@ -70,6 +72,12 @@ class Summary(Struct, frozen=True):
 
 def default_warm_up(teaching: TeachingPlan, messages: int) -> int:
     return 0 if teaching.first else min(WARM_UP, messages // 5)
+
+
+def untrained_stretch(results: Sequence[ScoredSample]) -> int:
+    """Count the messages that came before the model was ready."""
+    places = (n for n, it in enumerate(results, 1) if it.verdict is Verdict.UNTRAINED)
+    return max(places, default=0)
 
 
 def summarise(
@@ -103,6 +111,7 @@ def summarise(
         ham_held=share(ham, is_held),
         spam_held=share(spam, is_held),
         untrained=sum(it.verdict is Verdict.UNTRAINED for it in counted),
+        ready_after=untrained_stretch(results),
         worst_ham=flagged[:WORST_LISTED],
         worst_spam=missed[:WORST_LISTED],
     )

@@ -23,6 +23,7 @@ class Then(StrEnum):
     MISTAKES = "mistakes"
     SPAM = "spam"
     MISSED_SPAM = "missed-spam"
+    PEOPLE = "people"  # A site's life, which `life.live` plays.
 
 
 class LoadOrder(StrEnum):
@@ -45,11 +46,15 @@ class TeachingPlan(Struct, frozen=True):
     spam_every: int = 1
     ham_every: int = 1
     seed: int = 1
+    day: int = 500
+    """The messages in one day of a site's life."""
 
     def describe(self) -> str:
-        then = {Then.ALL: "every message", Then.NOTHING: "nothing"}.get(
-            self.then, f"only {self.then.replace('-', ' ')}"
-        )
+        then = {
+            Then.ALL: "every message",
+            Then.NOTHING: "nothing",
+            Then.PEOPLE: f"what people do with {self.day:,} messages a day",
+        }.get(self.then, f"only {self.then.replace('-', ' ')}")
         opening = f"the first {self.first:,} ({self.order.replace('-', ' ')}), then "
         clauses = [opening + then if self.first else then]
         for label, every in ((Label.SPAM, self.spam_every), (Label.HAM, self.ham_every)):
@@ -70,6 +75,7 @@ class ScoredSample(Struct, frozen=True):
     verdict: Verdict
     action: Action
     subject: str = ""
+    reason: str = ""
 
     @property
     def is_mistake(self) -> bool:
@@ -106,7 +112,7 @@ def replay(
 
     remaining = iter(samples)
     opening = ((it, label_for(it)) for it in islice(remaining, teaching.first) if is_picked(it))
-    for lessons in _loads(opening, teaching.order):
+    for lessons in loads(opening, teaching.order):
         learner.load(lessons)
     for sample in remaining:
         result = learner.judge(sample)
@@ -115,7 +121,7 @@ def replay(
             learner.teach(sample, label_for(sample))
 
 
-def _loads(opening: Iterable[LabelledSample], order: LoadOrder) -> list[Iterable[LabelledSample]]:
+def loads(opening: Iterable[LabelledSample], order: LoadOrder) -> list[Iterable[LabelledSample]]:
     if order is LoadOrder.MIXED:
         return [opening]
     lessons = list(opening)

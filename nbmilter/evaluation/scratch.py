@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from itertools import islice
 from pathlib import Path
@@ -13,14 +13,20 @@ from msgspec.structs import replace
 from nbmilter.bayes.fitting import refit_is_due
 from nbmilter.config.settings import Settings
 from nbmilter.evaluation.corpus import Sample
+from nbmilter.evaluation.mailboxes import MailboxLesson
 from nbmilter.evaluation.replay import LabelledSample, ScoredSample
-from nbmilter.filtering.filter import Filter
+from nbmilter.evaluation.token_cache import TokenCachingModel
+from nbmilter.filtering.filter import NO_ENVELOPE, Filter, Judgement
 from nbmilter.learning.content import lesson_content_from
+from nbmilter.learning.mailbox.claims import feedback_on, teach
 from nbmilter.learning.separation import SeparatingClue, separating_clues
 from nbmilter.learning.trainer import LESSONS_A_TRANSACTION, Trainer, VoteOnContent
+from nbmilter.mail.addresses import envelope_path
 from nbmilter.mail.extract import Extract, extract_message, extract_text
 from nbmilter.mail.identity import message_identity, row_identity
-from nbmilter.records import Label, Vote, VoteRank
+from nbmilter.memories.refresh import refresh_memories
+from nbmilter.records import Envelope, Label, Vote, VoteRank
+from nbmilter.store.ledger.edit import LessonContent
 from nbmilter.store.sql.sqlite import Sqlite
 from nbmilter.text import caption, printable
 
@@ -37,16 +43,8 @@ class ScratchLearner:
     def judge(self, sample: Sample) -> ScoredSample:
         content = sample.content
         said = self._filter.judge(content if isinstance(content, bytes) else extract_text(content))
-        extract = self._last_extract = said.extract
-        return ScoredSample(
-            printable(sample.name),
-            sample.label,
-            said.assessment.evidence,
-            said.score,
-            said.verdict,
-            said.action,
-            caption(extract.subject or extract.text),
-        )
+        self._last_extract = said.extract
+        return _scored(sample, said)
 
     def teach(self, sample: Sample, label: Label) -> None:
         self._trainer.teach([self._teaching(sample, label, self._last_extract)])
@@ -76,15 +74,71 @@ class ScratchLearner:
         return lesson_content_from(identity, extract), vote
 
 
+class ScratchSite(ScratchLearner):
+    """The same as a SiteLearner. It reads and tokenises each message once."""
+
+    def __init__(self, settings: Settings, trainer: Trainer) -> None:
+        super().__init__(settings, trainer)
+        self._settings = settings
+        self._filter.model = trainer.model = trainer.indexer.model = TokenCachingModel(
+            trainer.model
+        )
+        self._contents: dict[str, LessonContent] = {}
+
+    def judge_for(self, sample: Sample, recipient: str) -> ScoredSample:
+        raw = sample.content
+        assert isinstance(raw, bytes)
+        envelope = Envelope(NO_ENVELOPE.sender, [envelope_path(f"<{recipient}>".encode())])
+        said = self._filter.judge(raw, envelope)
+        content = lesson_content_from(message_identity(raw), said.extract, said.verdict)
+        self._contents[sample.name] = content
+        return _scored(sample, said)
+
+    def teach_evening(self, lessons: Sequence[MailboxLesson], now: float) -> None:
+        claims = [
+            feedback_on(self._contents[it.sample.name], it.user, it.label, it.reason)
+            for it in lessons
+        ]
+        with self._trainer.batch() as batch:
+            teach(self._trainer, claims, "poll", batch, now=now)
+        refresh_memories(self._settings, self._trainer.ledger.database, self._trainer.model, now)
+        self._filter.look_again()
+
+
 @contextmanager
 def scratch_learner(settings: Settings, processes: int = 1) -> Iterator[ScratchLearner]:
     """Use the classifier and the policy of `settings`, and none of its state."""
+    with _scratch_state(settings, processes) as (scratch, trainer):
+        yield ScratchLearner(scratch, trainer)
+
+
+@contextmanager
+def scratch_site(settings: Settings) -> Iterator[ScratchSite]:
+    with _scratch_state(settings, processes=1) as (scratch, trainer):
+        yield ScratchSite(scratch, trainer)
+
+
+@contextmanager
+def _scratch_state(settings: Settings, processes: int) -> Iterator[tuple[Settings, Trainer]]:
     with TemporaryDirectory(prefix="nbmilter-evaluate-") as directory:
         scratch = replace(settings, state_dir=Path(directory), database=None)
         with closing(Sqlite(scratch.state_dir, durable=False)) as database:
             trainer = Trainer(scratch, database, processes)
             trainer.catch_up()
-            yield ScratchLearner(scratch, trainer)
+            yield scratch, trainer
+
+
+def _scored(sample: Sample, said: Judgement) -> ScoredSample:
+    return ScoredSample(
+        printable(sample.name),
+        sample.label,
+        said.assessment.evidence,
+        said.score,
+        said.verdict,
+        said.action,
+        caption(said.extract.subject or said.extract.text),
+        said.decision.stamped.reason,
+    )
 
 
 def _extract(sample: Sample) -> Extract:

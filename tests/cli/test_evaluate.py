@@ -94,3 +94,39 @@ def test_a_bad_index_is_refused_by_line(site, tmp_path, content, complaint):
 
 def test_one_class_alone_is_refused(site, tmp_path):
     assert b"give one of" in site.run("evaluate", "--spam", tmp_path, check=False).stderr
+
+
+def test_the_untrained_stretch_is_not_reported_as_missed_spam(site, index):
+    (summary,) = site.json("evaluate", index)
+
+    assert summary["warm_up"] == summary["ready_after"] > 2 * EACH // 5
+    assert summary["untrained"] == 0
+    assert summary["spam_missed"]["percent"] < 10
+
+
+def test_too_little_mail_gives_no_rates(site, index):
+    index.write_text("\n".join(index.read_text().splitlines()[:10]))
+
+    output = site.run("evaluate", index).stdout
+
+    assert b"never ready" in output
+    assert b"Spam missed" not in output
+
+
+def test_a_sites_life_follows_its_seed(site, index, tmp_path):
+    def scores(seed):
+        options = ("--first", 120, "--then", "people", "--day", 20, "--seed", seed)
+        site.run("evaluate", index, *options, "--scores", tmp_path / "scores")
+        return [line.split() for line in (tmp_path / "scores").read_text().splitlines()]
+
+    first, again, other = scores(1), scores(1), scores(2)
+
+    assert (len(first), len(first[0])) == (2 * EACH - 120, 4)
+    assert first == again != other
+
+
+@pytest.mark.parametrize(
+    "options", ["--then people", "--day 5", "--then people --day 5 --wrong-labels 2"]
+)
+def test_a_life_refuses_options_that_do_not_fit(site, index, options):
+    assert b"--then people" in site.run("evaluate", index, *options.split(), check=False).stderr
