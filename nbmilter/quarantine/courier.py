@@ -93,6 +93,7 @@ class Courier:
         expire_at, complaint = 0.0, None
         while True:
             try:
+                self._reconnect_if_stale()
                 self._measure()
                 self.send_due()
                 if time.monotonic() > expire_at:
@@ -115,6 +116,10 @@ class Courier:
         with self._has_sent:
             return self._has_sent.wait_for(lambda: len(self._queued) < messages, seconds)
 
+    def _reconnect_if_stale(self) -> None:
+        """Only a write notices a server that has restarted, or a file that has been replaced."""
+        self._database.probe()
+
     def _measure(self) -> None:
         for state, messages in self._store.counts().items():
             OUTBOX_MESSAGES.labels(state).set(messages)
@@ -126,9 +131,8 @@ class Courier:
 
     def _attempt(self, id: str) -> None:
         try:
-            # A transaction replaces a connection that idled through the server's restart.
-            with self._database.snapshot():
-                content, copies = self._store.content(id), self._store.waiting_copies(id)
+            self._reconnect_if_stale()
+            content, copies = self._store.content(id), self._store.waiting_copies(id)
             if content:
                 taken = [self._send_copy(id, *content, copy) for copy in copies]
                 self._store.end_attempt(id, made_progress=any(taken))

@@ -165,7 +165,7 @@ class Holder:
     def _remove(self, id: str, held: list[str], copied: list[str]) -> None:
         for attempts_left in reversed(range(_WITHDRAWAL_ATTEMPTS)):
             try:
-                if copied and self._outbox.get(id):
+                if copied:
                     self._outbox.remove(id, copied)
                 if held and self._store.get(id):
                     self._store.remove(id, held)

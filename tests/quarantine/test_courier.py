@@ -114,6 +114,18 @@ def test_a_copy_is_kept_back_while_its_worker_lives_and_sent_once_it_has_died(
     assert (worker.states(), worker.fates(id)) == ({}, ["delivered", "delivered"])
 
 
+@pytest.mark.parametrize("database_url", [None])
+def test_a_courier_follows_a_database_file_that_was_replaced(worker, next_hop):
+    worker.receive(ANN, BOB)
+    replacement = worker.settings.state_dir / "replacement"
+    worker.database.copy_to(replacement)
+    replacement.replace(worker.database.path)
+
+    worker.courier.send(worker.store(ANN, CAT).judgement.id)
+
+    wait_for(lambda: len(next_hop.deliveries) == 2)
+
+
 def test_only_one_host_gets_a_due_message(worker, wait):
     id = worker.store(ANN, BOB).judgement.id
     worker.courier.close()

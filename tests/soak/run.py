@@ -124,6 +124,7 @@ def soak(messages):
                 with suppress(psutil.NoSuchProcess):
                     footprints.append(footprint(site))
                 time.sleep(min(messages / 10_000, 5))
+        held.database.close()  # This thread's connection is to a file that has been replaced.
         wait_for(lambda: not OutboxStore(held.database).find(1), "the outbox to empty", 120)
         postfix.settle(120)
         done.set()
