@@ -5,6 +5,7 @@ People, senders and words appear in it only as digests.
 
 from hashlib import blake2b
 from pathlib import Path
+from typing import Any
 from zlib import crc32
 
 import numpy as np
@@ -21,6 +22,7 @@ SEVERAL = 0
 """In place of the one person who corrected a message."""
 
 _FORMAT = 1
+_ODD = np.uint32(1)
 
 OUTLINE = np.dtype(
     [
@@ -77,6 +79,11 @@ _LAYOUT: dict[str, DTypeLike] = {
 
 def corrections_file(state_dir: Path, fingerprint: str) -> ArrayFile:
     return ArrayFile(state_dir / f"memory-{_FORMAT}-{fingerprint}", _LAYOUT)
+
+
+def filed_under(keys: Any, label: int) -> Any:
+    """A band's key ends in a label's bit, so that a search need not meet the other label's rows."""
+    return keys | _ODD if label == LABEL_CODES[Label.SPAM] else keys & ~_ODD
 
 
 def key_of(name: str) -> int:

@@ -11,8 +11,10 @@ from operator import attrgetter
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nbmilter.bayes.model import Model
+from nbmilter.bayes.table import distinct
 from nbmilter.config.settings import Settings
 from nbmilter.config.values import DAY
 from nbmilter.files import file_lock
@@ -41,6 +43,7 @@ MOST_MESSAGES = 100_000
 # Most of a large `learn` is no correction, and reading it all again would double its time.
 MOST_OPERATOR_LESSONS_A_CLASS = 500
 
+_Numbers = NDArray[Any]
 _time = attrgetter("time")
 
 
@@ -97,7 +100,7 @@ class _SnapshotBuilder:
         site_votes = [_site_votes(by_lesson[lesson], people, since) for lesson in lessons]
         return {
             "site_votes": np.array(site_votes, layout.SITE_VOTES),
-            **self._messages(lessons, [by_lesson[lesson][0].identity for lesson in lessons]),
+            **self._messages(lessons, [by_lesson[lesson] for lesson in lessons]),
             **self._opinions(recent, {lesson: row for row, lesson in enumerate(lessons)}),
             **self._choices(corrections),
         }
@@ -110,7 +113,8 @@ class _SnapshotBuilder:
             id for label in Label for id in self._store.misjudged_by_operator(label, since, most)
         }
 
-    def _messages(self, lessons: list[int], identities: list[bytes]) -> Arrays:
+    def _messages(self, lessons: list[int], votes: list[list[StandingVote]]) -> Arrays:
+        identities = [each[0].identity for each in votes]
         former, tokenizer = self._former, self._model.tokenizer
         row_of = {short_identity(identity): row for row, identity in enumerate(identities)}
         gone = len(lessons)
@@ -131,19 +135,26 @@ class _SnapshotBuilder:
             keys = band_keys(band_pairs(tokenizer.tokens(extract)))
             if len(outlines[row]["text"]) <= MOST_SHORT_WORDS and layout_key(extract):
                 keys = np.append(keys, np.uint32(layout_key(extract)))
-            bands.append(np.unique(keys))
+            bands.append(keys)
             exact.append(np.array([exact_key(extract)], "u4"))
-        arrays = {"outlines": outlines[:gone]}
-        for name, new_keys in (("band", bands), ("exact", exact)):
-            keys = np.concatenate([former[f"{name}_keys"], *new_keys])
-            added = np.repeat(np.array(new_rows, "u4"), list(map(len, new_keys)))
-            rows = np.concatenate([moved_to[former[f"{name}_messages"]], added])
-            both = np.sort((keys.astype("u8") << 32 | rows)[rows != gone], kind="stable")
-            arrays |= {
-                f"{name}_keys": (both >> 32).astype("u4"),
-                f"{name}_messages": both.astype("u4"),
-            }
-        return arrays
+
+        def keys_and_rows(kind: str, new: list[_Numbers]) -> tuple[_Numbers, _Numbers]:
+            added = np.repeat(np.array(new_rows, "u4"), list(map(len, new)))
+            rows = np.concatenate([moved_to[former[f"{kind}_messages"]], added])
+            return np.concatenate([former[f"{kind}_keys"], *new]), rows
+
+        keys, rows = keys_and_rows("band", bands)
+        by_label = []
+        for label, code in LABEL_CODES.items():
+            was_said = [any(vote.label == label for vote in each) for each in votes]
+            wanted = np.array([*was_said, False])[rows]
+            by_label.append((layout.filed_under(keys[wanted], code), rows[wanted]))
+        keys, rows = keys_and_rows("exact", exact)
+        return {
+            "outlines": outlines[:gone],
+            **_postings("band", by_label),
+            **_postings("exact", [(keys[rows != gone], rows[rows != gone])]),
+        }
 
     def _opinions(self, recent: list[StandingVote], row_of: dict[int, int]) -> Arrays:
         keyed = [
@@ -188,6 +199,11 @@ class _SnapshotBuilder:
 
     def _extracts(self, lessons: Sequence[int]) -> Iterator[Extract]:
         return map(unpack, self._ledger.packed_extracts(lessons))
+
+
+def _postings(kind: str, parts: list[tuple[_Numbers, _Numbers]]) -> Arrays:
+    both = distinct(np.concatenate([keys.astype("u8") << 32 | rows for keys, rows in parts]))
+    return {f"{kind}_keys": (both >> 32).astype("u4"), f"{kind}_messages": both.astype("u4")}
 
 
 def _site_votes(votes: list[StandingVote], people: dict[str, int], since: float) -> tuple[Any, ...]:

@@ -1,9 +1,6 @@
 """A person's own choices: mail from a sender whom they have junked or rescued."""
 
-from bisect import bisect_left
 from collections.abc import Collection
-from functools import cache
-from typing import Any
 
 from nbmilter.filtering.signals.signal import (
     Adjustment,
@@ -14,6 +11,7 @@ from nbmilter.filtering.signals.signal import (
 )
 from nbmilter.memories.array_file import ArrayFile
 from nbmilter.memories.corrections import LABEL_CODES, choice_key, domain_key, key_of
+from nbmilter.memories.search import rows_with
 from nbmilter.memories.senders import author_of, is_signed, sender_of
 from nbmilter.people.names import names_of
 from nbmilter.records import Label
@@ -38,11 +36,11 @@ class PersonalChoices:
         if not (inspection.envelope.recipients and len(memory["choices"])):
             return None
         address = author_of(extract.sender)
-        if _position(memory["chosen_domains"].data, domain_key(address)) is None:
+        domains = memory["chosen_domains"]
+        if not len(domains[rows_with(domains.data, domain_key(address))]):
             return None
         sender_names = list(map(key_of, sender_of(extract, address).covering_names))
         keys, choices = memory["choice_keys"].data, memory["choices"]
-        is_proven = cache(inspection.author_is_proven)
 
         def label_of(if_signed: int, if_unsigned: int) -> int:
             trusted_ids = inspection.trusted_authserv_ids
@@ -52,19 +50,13 @@ class PersonalChoices:
         def adjustment(to: Recipient) -> Adjustment | None:
             people = list(map(key_of, names_of(to.mailbox, self._own_domains)))
             for name in sender_names:
-                found = (_position(keys, choice_key(person, name)) for person in people)
-                rows = [choices[at].tolist() for at in found if at is not None]
+                found = (rows_with(keys, choice_key(person, name)) for person in people)
+                rows = [choices[at.start].tolist() for at in found if at.stop > at.start]
                 said = [(time, label) for *labels, time in rows if (label := label_of(*labels))]
                 if said and max(said)[1] == LABEL_CODES[Label.SPAM]:
                     return _JUNKED
                 if said:
-                    return _RESCUED if is_proven() else _RESCUED_UNPROVEN
+                    return _RESCUED if inspection.author_is_proven() else _RESCUED_UNPROVEN
             return None
 
         return adjustment
-
-
-def _position(keys: Any, key: int) -> int | None:
-    """For one key, `bisect` on a buffer is several times faster than NumPy's search."""
-    at = bisect_left(keys, key)
-    return at if at < len(keys) and keys[at] == key else None

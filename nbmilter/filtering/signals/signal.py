@@ -28,6 +28,7 @@ class Inspection:
     table: Table
     assessment: Assessment
     trusted_authserv_ids: Sequence[str]
+    _is_proven: bool | None = None
 
     def authors(self) -> list[str]:
         return header_addresses(self._claimed()[:_LONGEST_FROM])
@@ -39,9 +40,11 @@ class Inspection:
 
     def author_is_proven(self) -> bool:
         """Tell whether DKIM or SPF vouches for the From domain. Ask only if it matters."""
-        author = self.sole_author()
-        domain = author.rpartition("@")[2] if author else ""
-        return bool(domain) and is_authenticated(domain, self.raw, self.trusted_authserv_ids)
+        if self._is_proven is None:
+            domain = (self.sole_author() or "").rpartition("@")[2]
+            trusted_ids = self.trusted_authserv_ids
+            self._is_proven = bool(domain) and is_authenticated(domain, self.raw, trusted_ids)
+        return self._is_proven
 
     def _claimed(self) -> str:
         return ",".join(raw_values(self.raw, "From"))
