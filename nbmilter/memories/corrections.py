@@ -22,7 +22,7 @@ SEVERAL = 0
 """In place of the one person who corrected a message."""
 
 _FORMAT = 1
-_ODD = np.uint32(1)
+_ODD, _EVEN = np.uint32(1), ~np.uint32(1)
 
 OUTLINE = np.dtype(
     [
@@ -83,7 +83,7 @@ def corrections_file(state_dir: Path, fingerprint: str) -> ArrayFile:
 
 def filed_under(keys: Any, label: int) -> Any:
     """A band's key ends in a label's bit, so that a search need not meet the other label's rows."""
-    return keys | _ODD if label == LABEL_CODES[Label.SPAM] else keys & ~_ODD
+    return keys | _ODD if label == LABEL_CODES[Label.SPAM] else keys & _EVEN
 
 
 def key_of(name: str) -> int:

@@ -59,8 +59,8 @@ class Outline(NamedTuple):
 def band_pairs(tokens: Tokens) -> NDArray[np.uint32]:
     """Return two rows of pair tokens: the lowest in each of equal parts of the table (MinHash)."""
     at = tokens.searchsorted(_STARTS)
-    first, end = at[0], at[-1]
-    return tokens.take(np.minimum(at[:-1], end - 1)).reshape(2, BANDS) if end > first else _NO_BANDS
+    end = at.item(-1)
+    return tokens[:end].take(at[:-1], mode="clip").reshape(2, -1) if end > at.item(0) else _NO_BANDS
 
 
 def band_keys(pairs: NDArray[np.uint32]) -> NDArray[np.uint32]:

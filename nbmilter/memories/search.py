@@ -31,6 +31,7 @@ _MOST_COMPARED = 6
 _RARE, _COMMON = 4, 1
 LIKELY = _RARE
 VERY_LIKELY = 2 * _RARE
+_NONE: Counter[int] = Counter()
 _CERTAIN = BANDS * _RARE + VERY_LIKELY + 1
 
 
@@ -75,7 +76,8 @@ class CopySearch:
                 yield row
 
     def _find(self, label: int) -> Counter[int]:
-        memory, found = self._memory, Counter[int]()
+        memory = self._memory
+        found: Counter[int] = Counter()
         stored, messages = memory["band_keys"], memory["band_messages"]
         keys = filed_under(band_keys(self._pairs), label)
         if len(stored):
@@ -101,7 +103,7 @@ class CopySearch:
                     memory["exact_messages"][same][-_NEWEST_WITH_A_KEY:].tolist(), _CERTAIN
                 )
             )
-        return found
+        return found if found and max(found.values()) >= LIKELY else _NONE
 
     def _good_mail_has(self, band: int) -> bool:
         return all(self._table.counts(self._pairs[:, band], Label.HAM).tolist())
