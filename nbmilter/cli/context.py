@@ -64,7 +64,7 @@ class Context:
     def filter(self) -> "Filter":
         """A filter whose index, memories and sender lists are current."""
         from nbmilter.filtering.filter import Filter
-        from nbmilter.filtering.signals.sender_lists import refresh_snapshot
+        from nbmilter.memories.sender_rules import refresh_snapshot
         from nbmilter.store.sender_rules import SenderRuleStore
 
         self.refresh_memories()

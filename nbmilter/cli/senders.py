@@ -6,7 +6,7 @@ from msgspec.structs import asdict
 from nbmilter.cli.context import Context
 from nbmilter.cli.output import json_option, write_json, write_line, write_table
 from nbmilter.errors import InputError
-from nbmilter.filtering.signals.sender_lists import configured_rules, make_rule
+from nbmilter.memories.sender_rules import configured_rules, make_rule
 from nbmilter.operations.senders import add_rule, remove_rule
 from nbmilter.records import SenderRule
 from nbmilter.store.sender_rules import SenderRuleStore

@@ -16,9 +16,9 @@ from nbmilter.daemon.child import ProcessContext
 from nbmilter.daemon.measuring import measure_state
 from nbmilter.errors import NbmilterError
 from nbmilter.files import room_above_reserve
-from nbmilter.filtering.signals.sender_lists import refresh_snapshot
 from nbmilter.learning.trainer import Trainer
 from nbmilter.memories.refresh import refresh_memories
+from nbmilter.memories.sender_rules import refresh_snapshot
 from nbmilter.quarantine.digests import send_due_digests
 from nbmilter.smtp.delivery import deliverer
 from nbmilter.store.audit import AuditLog

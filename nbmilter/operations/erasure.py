@@ -3,10 +3,10 @@
 from msgspec import Struct
 
 from nbmilter.config.settings import Settings
-from nbmilter.filtering.signals.sender_lists import refresh_snapshot
 from nbmilter.learning.trainer import Trainer
 from nbmilter.mail.addresses import mailbox_of, mentioned_addresses
 from nbmilter.mail.extract import unpack
+from nbmilter.memories.sender_rules import refresh_snapshot
 from nbmilter.operations.actor import Actor
 from nbmilter.people.names import folded
 from nbmilter.store import audit, imap_state

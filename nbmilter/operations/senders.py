@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from nbmilter.filtering.signals.sender_lists import refresh_snapshot
+from nbmilter.memories.sender_rules import refresh_snapshot
 from nbmilter.operations.actor import Actor
 from nbmilter.records import SenderRule
 from nbmilter.store.sender_rules import SenderRuleStore

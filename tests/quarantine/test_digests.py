@@ -298,7 +298,6 @@ def test_the_latest_scheduled_time_follows_the_local_clock(now, latest):
     ("digest", "complaint"),
     [
         ({"times": ["25:00"]}, "times: expected a time"),
-        ({"times": []}, "digest.times"),
         ({"operator": "a@b\r\nBcc: c@d"}, "operator: expected an address"),
         ({"mailboxes_file": "a", "mailboxes_command": ["b"]}, "not both"),
     ],

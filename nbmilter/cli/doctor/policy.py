@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator
 
 from nbmilter.config.settings import Settings
-from nbmilter.filtering.signals.sender_lists import configured_rules
+from nbmilter.memories.sender_rules import configured_rules
 from nbmilter.people.aliases import readers_of
 from nbmilter.records import Finding
 from nbmilter.store.outbox import LONGEST_PAUSE_SECONDS, CopyState, OutboxStore

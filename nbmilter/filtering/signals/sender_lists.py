@@ -2,78 +2,25 @@
 
 import time
 from collections.abc import Iterator
-from pathlib import Path
 
-import msgspec
-
-from nbmilter.config.policy import address_or_domain
 from nbmilter.config.settings import Settings
-from nbmilter.errors import InputError
-from nbmilter.files import replace_file
 from nbmilter.filtering.signals.signal import Adjustment, AdjustmentFor, Effect, Inspection
 from nbmilter.mail.addresses import mailbox_of, with_ascii_domain
+from nbmilter.memories.sender_rules import SNAPSHOT_NAME, configured_rules, read_snapshot
 from nbmilter.records import SenderRule
-from nbmilter.store.sender_rules import SenderRuleStore
 
 # SpamAssassin's scores, so that rules which read only the score still do the right thing.
 _ALLOWED = Adjustment("allowed", Effect.PASS, -100.0)
 _BLOCKED = Adjustment("blocked", Effect.FLAG, 100.0)
-_SNAPSHOT_NAME = "senders.json"
 _LOOK_AGAIN_SECONDS = 0.25
 _MOST_DOMAIN_LABELS = 10
-
-
-class _Snapshot(msgspec.Struct):
-    revision: str = ""
-    rules: list[SenderRule] = []
-
-
-def _read_snapshot(path: Path) -> _Snapshot:
-    try:
-        return msgspec.json.decode(path.read_bytes(), type=_Snapshot)
-    except (FileNotFoundError, msgspec.DecodeError):
-        return _Snapshot()
-
-
-def refresh_snapshot(store: SenderRuleStore, state_dir: Path) -> None:
-    """Copy the stored rules to where this host's filters read them, if they have changed."""
-    path = state_dir / _SNAPSHOT_NAME
-    revision = store.revision()
-    opening = msgspec.json.encode(_Snapshot(revision)).partition(b",")[0]
-    try:
-        with path.open("rb") as file:
-            if file.read(len(opening)) == opening:
-                return
-    except FileNotFoundError:
-        if not revision:
-            return
-    replace_file(path, msgspec.json.encode(_Snapshot(revision, store.all())))
-
-
-def make_rule(
-    sender: str, recipient: str | None, allow: bool = False, unauthenticated: bool = False
-) -> SenderRule:
-    try:
-        scope = address_or_domain(recipient) if recipient else ""
-        return SenderRule(address_or_domain(sender), scope, allow, allow and unauthenticated)
-    except ValueError as error:
-        raise InputError(str(error)) from None
-
-
-def configured_rules(settings: Settings) -> list[SenderRule]:
-    policy = settings.policy
-    return [
-        make_rule(entry.sender, entry.recipient, allow, entry.unauthenticated)
-        for allow, listed in ((False, policy.block), (True, policy.allow))
-        for entry in policy.entries(listed)
-    ]
 
 
 class SenderLists:
     """Passes or flags mail by the entry that is closest to its sender and its recipient."""
 
     def __init__(self, settings: Settings) -> None:
-        self._path = settings.state_dir / _SNAPSHOT_NAME
+        self._path = settings.state_dir / SNAPSHOT_NAME
         self._configured = configured_rules(settings)
         self._by_sender: dict[str, list[SenderRule]] = {}
         self._version: object = ()
@@ -109,7 +56,7 @@ class SenderLists:
                 version = None
             if version != self._version:
                 by_sender: dict[str, list[SenderRule]] = {}
-                for rule in (*self._configured, *_read_snapshot(self._path).rules):
+                for rule in (*self._configured, *read_snapshot(self._path).rules):
                     for spelling in {rule.sender, with_ascii_domain(rule.sender)}:
                         by_sender.setdefault(spelling, []).append(rule)
                 self._by_sender, self._version = by_sender, version

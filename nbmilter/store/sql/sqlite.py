@@ -9,7 +9,7 @@ import os
 import shutil
 import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -83,6 +83,11 @@ class Sqlite(Database):
             connection.opened = self.files.after_opening(presence)
             undo.pop_all()
         return connection
+
+    def rows(self, sql: str, values: Sequence[object] = ()) -> list[SqlRow]:
+        if not (self._in_transaction or getattr(self._local, "is_writer", False)):
+            self._follow_files()
+        return super().rows(sql, values)
 
     def explain(self, error: Exception) -> StoreError:
         code = getattr(error, "sqlite_errorcode", 0) & 0xFF
@@ -230,6 +235,8 @@ class Sqlite(Database):
             # Overwriting a deleted message takes as much room in the log as the message had.
             is_tight = self._drop_ballast_if_full() or room_above_reserve(self.path.parent) < 0
             self._run(f"PRAGMA secure_delete = {'FAST' if is_tight else 'ON'}")
+            self._local.is_writer = True
+            locks.callback(setattr, self._local, "is_writer", False)
             yield
 
     @contextmanager

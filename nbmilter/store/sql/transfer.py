@@ -8,7 +8,7 @@ from nbmilter.store.sql.database import ROWS_AT_ONCE, Database
 from nbmilter.store.sql.schema import table_names
 
 # A daemon that has merely started has put rows in other tables; these hold what people stored.
-_MUST_BE_EMPTY = ("lessons", "held", "sender_rules")
+_MUST_BE_EMPTY = ("lessons", "held", "outbox", "sender_rules")
 
 
 def transfer(source: Database, target: Database) -> dict[str, int]:

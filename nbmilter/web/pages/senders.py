@@ -3,7 +3,7 @@
 from aiohttp import web
 
 from nbmilter.errors import InputError
-from nbmilter.filtering.signals.sender_lists import configured_rules, make_rule
+from nbmilter.memories.sender_rules import configured_rules, make_rule
 from nbmilter.operations.senders import add_rule, reach_of, remove_rule
 from nbmilter.store.sender_rules import SenderRuleStore
 from nbmilter.web.notices import Notice

@@ -107,3 +107,14 @@ def test_a_rewrite_that_fails_is_not_tried_again_at_once(tmp_path):
     database.shrink()
 
     assert (tmp_path / "ballast").exists()
+
+
+def test_a_reader_follows_a_file_that_was_replaced(tmp_path):
+    reader, other = Sqlite(tmp_path / "site"), Sqlite(tmp_path / "other")
+    write_mark(reader, "a", "old")
+    write_mark(other, "a", "new")
+    other.close()
+
+    other.path.replace(reader.path)
+
+    assert reader.column("SELECT value FROM marks") == ["new"]
