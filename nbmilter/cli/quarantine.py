@@ -23,6 +23,7 @@ from nbmilter.errors import DeliveryError
 from nbmilter.mail.addresses import mailbox_of
 from nbmilter.operations import held_mail
 from nbmilter.store.held import Held, HeldFilter, HeldStore
+from nbmilter.text import readable
 
 if TYPE_CHECKING:
     from nbmilter.quarantine.release import Quarantine
@@ -79,7 +80,7 @@ def list_(
 def show(context: Context, id: str, raw: bool, as_json: bool) -> None:
     """Show a held message: its envelope, its headers and its readable text."""
 
-    from nbmilter.mail.extract import extract_message
+    from nbmilter.mail.extract import extract_message, text_for_display
     from nbmilter.mail.wire import header_length
 
     store = _open(context)
@@ -89,16 +90,16 @@ def show(context: Context, id: str, raw: bool, as_json: bool) -> None:
         sys.stdout.buffer.write(message)
         return
     headers = message[: header_length(message)].decode(errors="replace")
-    extract = extract_message(message)
+    text = str(text_for_display(message))
     if as_json:
-        write_json({**_described(held), "headers": headers, "text": extract.text})
+        write_json({**_described(held), "headers": headers, "text": text})
         return
     write_line(f"Held at {local_time(held.received_at)} with the score {held.score:.1f}")
     write_line(f"From <{held.sender}> to {', '.join(held.recipients)}")
-    for line in ("", *headers.splitlines(), "", *extract.text.splitlines()):
+    for line in ("", *headers.splitlines(), "", *text.splitlines()):
         write_line(line)
-    for name in extract.filenames:
-        write_line(f"[Attachment: {name}]")
+    for name in extract_message(message).filenames:
+        write_line(f"[Attachment: {readable(name)}]")
 
 
 @quarantine.command()

@@ -164,7 +164,7 @@ class Pipeline:
             envelope.sender.address,
             "\n".join(recipients),
             caption(extract.sender),
-            caption(extract.subject),
+            caption(extract.subject_as_sent),
             stamped.verdict,
             in_flight.action,
             stamped.score,

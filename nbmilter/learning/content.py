@@ -26,5 +26,5 @@ def lesson_content_as_is(message: bytes, verdict: Verdict | None = None) -> Less
 def lesson_content_from(
     identity: bytes, extract: Extract, verdict: Verdict | None = None
 ) -> LessonContent:
-    subject = caption(extract.subject or extract.text)
+    subject = caption(extract.subject_as_sent or extract.text)
     return LessonContent(identity, caption(extract.sender), subject, pack(extract), verdict)

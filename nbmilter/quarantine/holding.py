@@ -141,7 +141,7 @@ class Holder:
             judgement.time,
             envelope.sender.address,
             caption(judgement.extract.sender),
-            caption(judgement.extract.subject),
+            caption(judgement.extract.subject_as_sent),
             judgement.decision.held_score,
             judgement.assessment.probability,
             len(message),

@@ -22,8 +22,9 @@ def explain(request: PageRequest) -> web.Response:
     if not message:
         return show_form(request, 400, "Paste a message or choose a file first.")
     filter = request.site.current_filter()
-    judgement = filter.judge(to_crlf(message))
-    reading = read(judgement.extract, filter)
+    message = to_crlf(message)
+    judgement = filter.judge(message)
+    reading = read(judgement.extract, filter, message)
     return request.render("explain.html", judgement=judgement, reading=reading, problem="")
 
 

@@ -66,7 +66,7 @@ def show_message(request: PageRequest) -> web.Response:
         held=held,
         ticked=ticked,
         offered=_tick_boxes(held.recipients, ticked),
-        reading=read(extract, filter),
+        reading=read(extract, filter, message),
         headers=headers_of(message),
         now=filter.judge(extract).assessment,
         author=next(iter(header_addresses(extract.sender)), held.sender),

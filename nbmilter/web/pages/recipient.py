@@ -24,7 +24,7 @@ def show_list(request: PageRequest) -> web.Response:
 
 def show_message(request: PageRequest) -> web.Response:
     held, message = open_message(request, _mailboxes(request))
-    reading = read(extract_message(message), None)
+    reading = read(extract_message(message), None, message)
     return request.render("recipient_message.html", held=held, reading=reading, home=_home(request))
 
 
