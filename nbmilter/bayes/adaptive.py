@@ -6,9 +6,10 @@ nothing. docs/classifier.md has the reasons behind the constants.
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nbmilter.bayes import calibration
 from nbmilter.bayes.calibration import logistic
@@ -78,13 +79,20 @@ class Adaptive:
         return Assessment(evidence, score, calibration.probability_at(past_line), True)
 
     def weigh(self, table: Table, tokens: Tokens, label: Label, lesson_counts: LessonCounts) -> int:
-        evidence = _evidence(table, tokens)
-        is_spam = label is Label.SPAM
-        error = logistic(SPAM_MARGIN - evidence if is_spam else evidence + HAM_MARGIN)
-        if error < SMALLEST_ERROR:
-            return 0
-        step = _spam_step(table, lesson_counts) if is_spam else HAM_STEP
-        return round(FULL_WEIGHT * min(error, _largest_step(lesson_counts)) * step)
+        weight = _undamped_weight(table, tokens, label, lesson_counts)
+        if weight and label is Label.SPAM:
+            for_weight = damping_for_weight(table.weight(Label.SPAM), table.weight(Label.HAM))
+            weight *= max(for_weight * damping_for_run(lesson_counts), SMALLEST_SPAM_STEP)
+        return round(weight)
+
+    def undamped_weight(
+        self, table: Table, tokens: Tokens, label: Label, lesson_counts: LessonCounts
+    ) -> int:
+        """Return the weight that a lesson would have if spam were not outrunning ham."""
+        return round(_undamped_weight(table, tokens, label, lesson_counts))
+
+    def evidence_for(self, table: Table, tokens: Tokens, label: Label) -> float:
+        return _evidence(table, tokens) * (1 if label is Label.SPAM else -1)
 
     def lacks(self, lesson_counts: LessonCounts) -> str | None:
         return calibration.shortfall(lesson_counts, calibration.FEWEST_LESSONS)
@@ -101,6 +109,38 @@ class Adaptive:
     def usage(self, table: Table, token: Tokens, label: Label) -> tuple[float, float]:
         count = int(table.counts(token, label)[0]) / FULL_WEIGHT
         return count, (count + 1) / (table.weight(label) / FULL_WEIGHT + 2)
+
+
+class TokenBatch:
+    """Many messages' tokens end to end, to find all their evidence at once."""
+
+    def __init__(self, messages: Sequence[Tokens]) -> None:
+        # The token at the end gives a last, empty group somewhere to start.
+        self.tokens = np.concatenate([*messages, np.zeros(1, np.uint32)])
+        self._sizes = np.diff(np.array([it.searchsorted(_GROUP_STARTS) for it in messages], int))
+        self._starts = np.concatenate([[0], self._sizes.cumsum()])
+
+    def group_sums(self, leans: NDArray[np.int16]) -> NDArray[np.int32]:
+        """Sum a value for each token into a row for each message, with a column for each group."""
+        sums = np.add.reduceat(leans, self._starts, dtype=np.int32)[:-1]
+        return np.where(self._sizes, sums.reshape(self._sizes.shape), 0)
+
+    def evidence(self, group_leans: NDArray[np.int32]) -> NDArray[np.float64]:
+        scales = np.where(group_leans < 0, _HAM_SCALES, _SCALES)
+        worths: NDArray[np.float64] = group_leans * scales / (self._sizes + NEUTRAL_TOKENS)
+        evidence: NDArray[np.float64] = worths.sum(axis=1)
+        return evidence
+
+
+def _undamped_weight(
+    table: Table, tokens: Tokens, label: Label, lesson_counts: LessonCounts
+) -> float:
+    evidence = _evidence(table, tokens)
+    is_spam = label is Label.SPAM
+    error = logistic(SPAM_MARGIN - evidence if is_spam else evidence + HAM_MARGIN)
+    if error < SMALLEST_ERROR:
+        return 0
+    return FULL_WEIGHT * min(error, _largest_step(lesson_counts)) * (1 if is_spam else HAM_STEP)
 
 
 def _evidence(table: Table, tokens: Tokens) -> float:
@@ -128,14 +168,17 @@ def _group_leans(table: Table, tokens: Tokens) -> tuple[list[int], list[int]]:
     return edges, np.add.reduceat(table.leans(tokens), in_use, dtype=np.int32).tolist()
 
 
-def _spam_step(table: Table, lesson_counts: LessonCounts) -> float:
+def damping_for_weight(spam_weight: int, ham_weight: int) -> float:
     """Shrink a spam lesson when little ham has been taught, or unseen ham drifts over the line."""
-    spam = table.weight(Label.SPAM) / FULL_WEIGHT + _HEAD_START
-    ham = table.weight(Label.HAM) / FULL_WEIGHT + _HEAD_START
+    spam = spam_weight / FULL_WEIGHT + _HEAD_START
+    ham = ham_weight / FULL_WEIGHT + _HEAD_START
     allowed = ham + min(SPAM_LEAD_SHARE * ham, LONGEST_SPAM_LEAD)
-    for_weight = max(spam / allowed, 1) ** -20
-    for_run = min(max(SPAM_RUN_ALLOWED / calibration.spam_run(lesson_counts), 0.05), 1)
-    return max(for_weight * for_run, SMALLEST_SPAM_STEP)
+    return max(spam / allowed, 1) ** -20
+
+
+def damping_for_run(lesson_counts: LessonCounts) -> float:
+    """Shrink a spam lesson when few ham lessons came since the last refit."""
+    return min(max(SPAM_RUN_ALLOWED / calibration.spam_run(lesson_counts), 0.05), 1)
 
 
 def _largest_step(lesson_counts: LessonCounts) -> float:

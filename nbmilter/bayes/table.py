@@ -71,6 +71,21 @@ class Table:
         change = int(changes.sum()) + int(newly_used) + weight + weight * len(tokens)
         self._words[_CHECKSUM] = (int(self._words[_CHECKSUM]) + change) % (1 << 64)
 
+    def reweigh(self, tokens: Tokens, old: int, new: int) -> None:
+        """Replace a lesson's signed weight, which is positive for spam and negative for ham."""
+        for weight, direction in ((old, -1), (new, 1)):
+            self.add(tokens, Label.SPAM if weight > 0 else Label.HAM, direction * abs(weight))
+
+    def clear(self) -> None:
+        self._words.fill(0)
+
+    def leans_after(self, tokens: Tokens, label: Label, weight: int) -> NDArray[np.int16]:
+        """Return the leans that `add` would give the tokens' slots, in the order of the slots."""
+        slots, repeats = np.unique(tokens & SLOT_MASK, return_counts=True)
+        counts = self._counts[slots]
+        counts[:, _COLUMN[label]] += weight * repeats
+        return _leans_of(counts.ravel())
+
     def is_intact(self) -> bool:
         return bool(self._words[_CHECKSUM + 1 :].sum() == self._words[_CHECKSUM])
 

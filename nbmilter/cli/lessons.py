@@ -108,6 +108,7 @@ def _write_votes(listed: list[ListedVote], as_json: bool) -> None:
                 "time": iso_time(it.vote.time),
                 "label": it.vote.label,
                 "decided": it.decided,
+                "admitted_percent": it.admitted_percent,
                 "user": it.vote.user,
                 "source": it.vote.source,
                 "sender": it.sender,
@@ -118,4 +119,4 @@ def _write_votes(listed: list[ListedVote], as_json: bool) -> None:
 
 def _label(listed: ListedVote) -> str:
     label = listed.vote.label
-    return label if label is listed.decided else f"{label} (outvoted)"
+    return f"{label} ({listed.setback})" if listed.setback else label

@@ -6,7 +6,7 @@ from msgspec.structs import asdict
 from nbmilter.cli.context import Context
 from nbmilter.cli.output import iso_time, json_option, local_time, write_json, write_line
 from nbmilter.operations.status import ERROR_WINDOW_DAYS, read_status
-from nbmilter.text import counted
+from nbmilter.text import counted, printable
 
 
 @click.command()
@@ -26,6 +26,8 @@ def status(context: Context, as_json: bool) -> None:
         )
         return
     readiness = f"untrained, flags nothing; it needs {now.missing}" if now.missing else "ready"
+    if now.damped and now.ready:
+        readiness += ", but learning is damped"
     newest = f"; the newest at {local_time(now.last_lesson)}" if now.last_lesson else ""
     errors = now.labelled
     lines = {
@@ -36,7 +38,15 @@ def status(context: Context, as_json: bool) -> None:
         "Quarantine": f"{counted(now.held, 'message')}, {now.held_bytes / 1e6:.1f} MB",
         "State": f"{settings.state_dir}{', with PostgreSQL' if settings.database else ''}",
     }
-    for name, text in lines.items():
+    notes = [("Damped", it.explanation) for it in now.damped]
+    if any(now.refused.values()):
+        counts = " and ".join(f"{count:,} {label}" for label, count in now.refused.items())
+        notes.append(("Refused", f"{counts} lessons are kept out of the shared model"))
+    notes += [
+        ("Refused", f"{printable(it.user)}: {it.refused:,} of {it.checked:,} checked lessons")
+        for it in now.often_refused
+    ]
+    for name, text in (*lines.items(), *notes):
         write_line(f"{name + ':':13}{text}")
 
 

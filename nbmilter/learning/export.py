@@ -14,6 +14,7 @@ from nbmilter.learning.trainer import LESSONS_A_TRANSACTION, Trainer
 from nbmilter.learning.voting import deciding_vote, tally
 from nbmilter.mail.extract import Extract, unpack
 from nbmilter.records import Verdict, Vote
+from nbmilter.store.ledger.checks import GuardCheck
 from nbmilter.store.ledger.edit import LedgerEdit, Lesson, edit_ledger
 
 FORMAT_VERSION = 1
@@ -40,6 +41,7 @@ class _Line(Struct):
     weight: Annotated[int, Meta(ge=-(1 << 20), le=1 << 20)] = 0
     places: dict[str, Annotated[int, Meta(ge=1, le=1 << 48)]] = {}
     replaced: list[Vote] = []
+    check: GuardCheck | None = None
 
     def __post_init__(self) -> None:
         if self.extract is None and deciding_vote(self.votes):
@@ -66,6 +68,7 @@ def export_ledger(trainer: Trainer, file: BinaryIO) -> int:
                     lesson.verdict,
                     lesson.weight,
                     lesson.places,
+                    check=lesson.check,
                 )
                 line.replaced = [it for vote in votes for it in lesson.replaced.get(vote.user, [])]
                 file.write(msgspec.json.encode(line) + b"\n")
@@ -108,7 +111,7 @@ def import_ledger(trainer: Trainer, file: BinaryIO, name: str) -> int:
             state = trainer.ledger.state(lock=True)
             if exact and state.position == position:
                 state.unweighed, state.tokenizer = False, TOKENIZER_VERSION
-                state.weighed_spam, state.weighed_ham = state.spam, state.ham
+                state.weighed_spam, state.weighed_ham = state.counts_in_model()
                 state.fitted_spam, state.fitted_ham = heading.fitted_spam, heading.fitted_ham
                 trainer.ledger.save_state(state)
     trainer.catch_up()
@@ -134,9 +137,13 @@ def _merge(edit: LedgerEdit, known: dict[bytes, Lesson], line: _Line, exact: boo
         edit.keep_content(lesson, lesson_content_from(identity, line.extract))
     lesson.verdict = lesson.verdict or line.verdict
     label = tally(lesson)
+    check = lesson.check
     if label is not lesson.label:
-        edit.state.unweighed = True
-    edit.save(lesson, label, line.weight if exact and label else lesson.weight)
+        edit.state.unweighed, check = True, None
+    if exact and label:
+        edit.save(lesson, label, line.weight, line.check)
+    else:
+        edit.save(lesson, label, lesson.weight, check)
 
 
 def _read_heading(file: BinaryIO, name: str) -> _ExportHeader:

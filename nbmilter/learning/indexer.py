@@ -7,30 +7,25 @@ the lessons alone, and the ledger's weights are left as they are.
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
+from functools import lru_cache
 from pathlib import Path
 
-from nbmilter.bayes.fitting import fit
 from nbmilter.bayes.index import Bookmark, Index, index_path
 from nbmilter.bayes.model import Model
 from nbmilter.bayes.table import Table, Tokens
 from nbmilter.files import file_lock
+from nbmilter.learning.guard import WITNESSES_A_CLASS, Weighing
+from nbmilter.learning.guarded_fit import guarded_fit
+from nbmilter.learning.voting import Side, sides_of
+from nbmilter.learning.witnesses import StoredWitnesses
 from nbmilter.mail.extract import unpack
 from nbmilter.parallel import ordered_map
 from nbmilter.records import Label, LessonCounts
+from nbmilter.store.ledger.edit import load_lessons
 from nbmilter.store.ledger.state import Ledger, LedgerState
+from nbmilter.store.sql.database import batches
 
 log = logging.getLogger(__name__)
-
-
-def signed(label: Label, weight: int) -> int:
-    return weight if label is Label.SPAM else -weight
-
-
-def reweigh(table: Table, tokens: Tokens, old: int, new: int) -> None:
-    """Replace a lesson's signed weight in the table."""
-    for weight, direction in ((old, -1), (new, 1)):
-        if weight:
-            table.add(tokens, Label.SPAM if weight > 0 else Label.HAM, direction * abs(weight))
 
 
 class Indexer:
@@ -44,6 +39,7 @@ class Indexer:
         """Wraps each long read of lessons, given its length, so that a caller can show progress."""
         self._processes = processes
         self._index: Index | None = None
+        self._witness_tokens = lru_cache(4 * WITNESSES_A_CLASS)(self.tokens_of)
 
     def lock(self) -> AbstractContextManager[bool]:
         """Be this host's one writer. Always taken before the ledger's lock."""
@@ -85,12 +81,18 @@ class Indexer:
         just_fitted = LessonCounts(state.spam, state.ham, state.spam, state.ham)
         return Bookmark(~state.generation, state.position, just_fitted)
 
-    def fit_into(self, table: Table) -> dict[int, int]:
-        """Weigh every lesson into an empty table, and return the signed weights by id."""
-        spam, ham = map(self.ledger.lesson_ids, (Label.SPAM, Label.HAM))
-        weights = fit(self.model, table, spam, ham, self.load_tokens)
-        is_spam = set(spam).__contains__
-        return {id: weight if is_spam(id) else -weight for id, weight in weights.items()}
+    def fit_into(self, table: Table) -> dict[int, Weighing]:
+        """Weigh every lesson into an empty table."""
+        on_trust = {label: [Side(label)] for label in Label}
+        sides = {id: on_trust[label] for id, label in self.ledger.labels().items()}
+        for some in batches(self.ledger.checks.guarded_lessons()):
+            for lesson in load_lessons(self.ledger.database, "id", some):
+                if lesson.label:
+                    sides[lesson.id] = sides_of(lesson, lesson.label)
+        return guarded_fit(self.model, table, sides, self.load_tokens)
+
+    def witnesses(self) -> StoredWitnesses:
+        return StoredWitnesses(self.ledger, self._witness_tokens)
 
     def install(self, draft: Index, draft_path: Path, state: LedgerState) -> Index:
         draft.settle(self.bookmark_for(state))
@@ -123,7 +125,7 @@ class Indexer:
         index.mark_dirty()
         tokens = self.load_tokens([change.lesson for change in changes])
         for change, lesson_tokens in zip(changes, tokens, strict=True):
-            reweigh(index.table, lesson_tokens, change.old_weight, change.new_weight)
+            index.table.reweigh(lesson_tokens, change.old_weight, change.new_weight)
 
     def _rebuild(self, state: LedgerState) -> Index:
         draft_path = self.path.with_name("rebuild.draft")
@@ -133,7 +135,7 @@ class Indexer:
             for weight, tokens in zip(
                 weights.values(), self.load_tokens(list(weights)), strict=True
             ):
-                reweigh(draft.table, tokens, 0, weight)
+                draft.table.reweigh(tokens, 0, weight)
         else:
             self.fit_into(draft.table)
         return self.install(draft, draft_path, state)

@@ -5,11 +5,15 @@ which adds the lessons that came meanwhile, takes the ledger's lock.
 """
 
 import secrets
+from collections import Counter
 
 from nbmilter.bayes.index import Index
 from nbmilter.bayes.tokens import TOKENIZER_VERSION
 from nbmilter.errors import StoreError
-from nbmilter.learning.indexer import Indexer, reweigh, signed
+from nbmilter.learning.guard import Guard, Weighing
+from nbmilter.learning.indexer import Indexer
+from nbmilter.learning.voting import sides_of
+from nbmilter.records import Label
 from nbmilter.store.ledger.queries import LessonQueries
 from nbmilter.store.ledger.state import LedgerState
 
@@ -27,7 +31,7 @@ class Refit:
         self._model = indexer.model
         # Random, so that an index never passes for that of another database or a restored one.
         self._generation = secrets.randbits(62)
-        self._weights: dict[int, int] = {}
+        self._weighings: dict[int, Weighing] = {}
 
     def run(self, tombstones_before: float) -> None:
         draft_path = self._indexer.path.with_name("refit.draft")
@@ -38,7 +42,7 @@ class Refit:
             for _ in range(_MOST_ROUNDS):
                 with self._ledger.snapshot():
                     late = self._add_late_lessons(self._ledger.state())
-                self._ledger.save_weights(self._generation, late)
+                self._save(late)
                 if len(late) <= _FEW_ENOUGH_TO_ADD_UNDER_LOCK:
                     break
             with self._indexer.lock():
@@ -54,44 +58,63 @@ class Refit:
         with self._ledger.snapshot():
             state = self._ledger.state()
             self._position = state.position
-            self._weights = self._indexer.fit_into(self._draft.table)
-        self._ledger.save_weights(self._generation, self._weights)
+            self._weighings = self._indexer.fit_into(self._draft.table)
+        self._save({id: it for id, it in self._weighings.items() if it.weight or it.check})
+        self._fitted_counts = Counter(it.label_in_model for it in self._weighings.values())
         return state
 
-    def _add_late_lessons(self, state: LedgerState) -> dict[int, int]:
-        """Bring the draft up to `state`, and return the weights that this changed."""
+    def _save(self, weighings: dict[int, Weighing]) -> None:
+        generation = self._generation
+        self._ledger.save_weights(generation, {id: it.weight for id, it in weighings.items()})
+        self._ledger.checks.save(generation, {id: it.check for id, it in weighings.items()})
+
+    def _add_late_lessons(self, state: LedgerState) -> dict[int, Weighing]:
+        """Bring the draft up to `state`, and return the weighings that this changed."""
         changes = self._ledger.changes_after(self._position)
         self._position = state.position
         ids = list(dict.fromkeys(change.lesson for change in changes))
-        labels = {it.id: it.label for it in self._queries.by_id(ids)}
+        lessons = {it.id: it for it in self._queries.by_id(ids)}
         table, lesson_counts = self._draft.table, state.lesson_counts()
+        witnesses = self._indexer.witnesses()
+        witnesses.disputed.update(ids)
+        guard = Guard(self._model, table, witnesses)
         late = {}
         for id, packed in zip(ids, self._ledger.packed_extracts(ids), strict=True):
-            tokens = self._indexer.tokens_of(packed)
-            reweigh(table, tokens, self._weights.get(id, 0), 0)
-            label = labels[id]
-            weight = (
-                signed(label, self._model.weigh(table, tokens, label, lesson_counts))
-                if label
-                else 0
-            )
-            reweigh(table, tokens, 0, weight)
-            late[id] = self._weights[id] = weight
+            tokens, lesson = self._indexer.tokens_of(packed), lessons[id]
+            before, after = self._weighings.get(id, Weighing()), Weighing()
+            table.reweigh(tokens, before.weight, 0)
+            if lesson.label:
+                sides = sides_of(lesson, lesson.label)
+                was_refused = lesson.check is not None and not lesson.check.percent
+                after = guard.weigh(id, tokens, sides, lesson_counts, before, doubted=was_refused)
+            table.reweigh(tokens, 0, after.weight)
+            late[id] = self._weighings[id] = after
         return late
+
+    def _is_all_staged(self) -> bool:
+        weights = sum(bool(it.weight) for it in self._weighings.values())
+        checks = sum(bool(it.check) for it in self._weighings.values())
+        ledger, generation = self._ledger, self._generation
+        return (weights, checks) == (
+            ledger.count_weights(generation),
+            ledger.checks.count(generation),
+        )
 
     def _switch(self, fitted: LedgerState) -> LedgerState:
         with self._ledger.transaction():
             state = self._ledger.state(lock=True)
-            staged = sum(map(bool, self._weights.values()))
             # A database restart frees the refit lock while we still work.
-            if state.generation != fitted.generation or staged != self._ledger.count_weights(
-                self._generation
-            ):
+            if state.generation != fitted.generation or not self._is_all_staged():
                 raise StoreError("another host refitted at the same time; this refit is dropped")
-            self._ledger.save_weights(self._generation, self._add_late_lessons(state))
+            self._save(self._add_late_lessons(state))
             state.generation = self._generation
-            state.fitted_spam, state.fitted_ham = fitted.spam, fitted.ham
-            state.weighed_spam, state.weighed_ham = state.spam, state.ham
+            state.fitted_spam = self._fitted_counts[Label.SPAM]
+            state.fitted_ham = self._fitted_counts[Label.HAM]
+            state.uncounted_spam = state.uncounted_ham = 0
+            for weighing in self._weighings.values():
+                if weighing.check:
+                    state.count_refusal(weighing.label, weighing.label_in_model)
+            state.weighed_spam, state.weighed_ham = state.counts_in_model()
             state.unweighed = state.refits_asked != fitted.refits_asked
             state.tokenizer, state.fingerprint = TOKENIZER_VERSION, self._model.fingerprint
             self._ledger.save_state(state)

@@ -4,10 +4,12 @@ import time
 from collections.abc import Collection
 from enum import StrEnum
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from nbmilter.people.names import is_login_of
 from nbmilter.records import Label, Vote, VoteRank
+from nbmilter.store.ledger.checks import is_bulk
 from nbmilter.store.ledger.edit import Lesson
 
 _CLOCK_SKEW_SECONDS = 60
@@ -22,6 +24,13 @@ class Outcome(StrEnum):
     OUTVOTED = "outvoted"
     UNDONE = "undone"  # This vote was taken back before, and only the operator may cast it again.
     CAPPED = "capped"  # The user's daily allowance is spent. Nothing was recorded.
+
+
+class Side(Struct, frozen=True):
+    """A label, and the people who gave it to a message."""
+
+    label: Label
+    people: frozenset[str] = frozenset()  # Empty if the operator's `learn` vouches for it.
 
 
 def deciding_vote(votes: Collection[Vote]) -> Vote | None:
@@ -50,6 +59,25 @@ def tally(lesson: Lesson) -> Label | None:
     decision = deciding_vote(lesson.votes.values())
     lesson.corrects = decision is not None and decision.rank is VoteRank.CORRECTION
     return decision.label if decision else None
+
+
+def sides_of(lesson: Lesson, winner: Label) -> list[Side]:
+    """Return the winning side, and then the outvoted one if there is any."""
+    standing = [vote for vote in lesson.votes.values() if not vote.undone]
+    standing = [vote for vote in standing if not _was_taken_back(vote, standing)]
+    # A click on the page replaces the same operator's `learn`, and may be a slip.
+    standing += [
+        earlier
+        for vote in standing
+        for earlier in lesson.replaced.get(vote.user, [])
+        if is_bulk(earlier)
+    ]
+    sides = []
+    for label in sorted(Label, key=lambda it: it is not winner):
+        if votes := [vote for vote in standing if vote.label is label]:
+            people = () if any(map(is_bulk, votes)) else (vote.user for vote in votes)
+            sides.append(Side(label, frozenset(people)))
+    return sides
 
 
 def redate_future_votes(lesson: Lesson, latest: Vote) -> None:

@@ -5,7 +5,9 @@ import time
 from msgspec import Struct
 
 from nbmilter.config.values import DAY
+from nbmilter.learning.damping import Damping, RefusedPerson, damping_of, often_refused
 from nbmilter.learning.trainer import Trainer
+from nbmilter.records import Label
 from nbmilter.store.held import HeldStore
 from nbmilter.store.ledger.queries import ErrorCounts
 from nbmilter.store.sql.database import Database
@@ -27,6 +29,9 @@ class Status(Struct):
     labelled: ErrorCounts
     ham_flagged_rate: float | None
     spam_missed_rate: float | None
+    damped: list[Damping]
+    refused: dict[Label, int]
+    often_refused: list[RefusedPerson]
 
     def summary(self) -> str:
         readiness = f"still needs {self.missing}" if self.missing else "is ready"
@@ -38,6 +43,9 @@ def read_status(database: Database, trainer: Trainer) -> Status:
         state = trainer.ledger.state()
         errors = trainer.queries.error_counts(time.time() - ERROR_WINDOW_DAYS * DAY)
         last_lesson = trainer.queries.last_taught()
+        refused = trainer.ledger.checks.refused()
+        people = often_refused(trainer.ledger)
+        damped = damping_of(trainer.model, trainer.ledger, state, people)
         held, held_bytes = HeldStore(database).totals()
     missing = trainer.model.lacks(trainer.indexer.bookmark_for(state).lesson_counts)
     if missing and not trainer.model.lacks(state.lesson_counts()):
@@ -54,4 +62,7 @@ def read_status(database: Database, trainer: Trainer) -> Status:
         labelled=errors,
         ham_flagged_rate=errors.ham_flagged / errors.ham if errors.ham else None,
         spam_missed_rate=errors.spam_missed / errors.spam if errors.spam else None,
+        damped=damped,
+        refused=refused,
+        often_refused=people,
     )

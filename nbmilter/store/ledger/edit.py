@@ -9,6 +9,13 @@ from msgspec.structs import astuple
 
 from nbmilter.records import Label, Verdict, Vote, VoteRank
 from nbmilter.store.corrections import note_new_corrections
+from nbmilter.store.ledger.checks import (
+    CHECK_COLUMNS,
+    CURRENT_GENERATION,
+    GuardCheck,
+    check_from,
+    label_in_model,
+)
 from nbmilter.store.ledger.state import Change, Ledger
 from nbmilter.store.sql.database import Database, columns_of
 
@@ -26,6 +33,7 @@ class Lesson(Struct):
     votes: dict[str, Vote] = {}
     places: dict[str, int] = {}  # Where each user's vote comes among all that were ever cast.
     replaced: dict[str, list[Vote]] = {}  # By user, the votes that `undo` can bring back.
+    check: GuardCheck | None = None
 
 
 class LessonContent(Struct):
@@ -67,6 +75,9 @@ def load_lessons(database: Database, key: str, values: Sequence[object]) -> list
         lessons[lesson].places[vote.user] = place
         if replaced:
             lessons[lesson].replaced[vote.user] = json.decode(replaced, type=list[Vote])
+    query = f"SELECT lesson, {CHECK_COLUMNS} FROM guard_checks WHERE {CURRENT_GENERATION}"
+    for lesson, *check in database.rows_in(f"{query} AND lesson IN", list(lessons)):
+        lessons[lesson].check = check_from(*check)
     return list(lessons.values())
 
 
@@ -79,19 +90,27 @@ class LedgerEdit:
         self.state = ledger.state(lock=True)
         self._first_new_id = self.state.last_lesson + 1
         self._lessons: dict[int, Lesson] = {}
+        self._loaded: dict[int, Lesson] = {}
         self._contents: dict[int, LessonContent] = {}
         self._changes: list[Change] = []
+        self._checks: dict[int, GuardCheck | None] = {}
 
     def by_identity(self, identities: Sequence[bytes]) -> dict[bytes, Lesson]:
-        found = load_lessons(self._database, "identity", identities)
-        return {lesson.identity: lesson for lesson in found}
+        return {lesson.identity: lesson for lesson in self._load("identity", identities)}
 
     def by_id(self, ids: Sequence[int]) -> list[Lesson]:
-        return sorted(load_lessons(self._database, "id", ids), key=lambda lesson: lesson.id)
+        self._load("id", ids)
+        return [self._loaded[id] for id in sorted(set(ids)) if id in self._loaded]
+
+    def _load(self, key: str, values: Sequence[object]) -> list[Lesson]:
+        """A lesson is one object throughout, so that no change is made to a stale copy."""
+        found = load_lessons(self._database, key, values)
+        return [self._loaded.setdefault(lesson.id, lesson) for lesson in found]
 
     def create(self, identity: bytes) -> Lesson:
         self.state.last_lesson += 1
-        return Lesson(self.state.last_lesson, identity)
+        lesson = self._loaded[self.state.last_lesson] = Lesson(self.state.last_lesson, identity)
+        return lesson
 
     def put_vote(self, lesson: Lesson, vote: Vote, place: int | None = None) -> None:
         """A vote that replaces a standing one keeps its place. Any other comes last by default.
@@ -126,10 +145,12 @@ class LedgerEdit:
         )
         return int(self._database.value(query, (user, since, until, rank)))
 
-    def save(self, lesson: Lesson, label: Label | None, weight: int) -> None:
-        """Store the lesson's votes, and give it this label and weight."""
+    def save(
+        self, lesson: Lesson, label: Label | None, weight: int, check: GuardCheck | None
+    ) -> None:
+        """Store the lesson's votes, and give it this label, weight and check."""
         self._lessons[lesson.id] = lesson
-        if (label, weight) == (lesson.label, lesson.weight):
+        if (label, weight, check) == (lesson.label, lesson.weight, lesson.check):
             return
         state = self.state
         state.position += 1
@@ -138,9 +159,13 @@ class LedgerEdit:
         )
         state.spam += (label is Label.SPAM) - (lesson.label is Label.SPAM)
         state.ham += (label is Label.HAM) - (lesson.label is Label.HAM)
+        state.count_refusal(lesson.label, label_in_model(lesson.label, lesson.check), -1)
+        state.count_refusal(label, label_in_model(label, check))
         if not state.unweighed:
-            state.weighed_spam, state.weighed_ham = state.spam, state.ham
-        lesson.label, lesson.weight = label, weight
+            state.weighed_spam, state.weighed_ham = state.counts_in_model()
+        if check != lesson.check:
+            self._checks[lesson.id] = check
+        lesson.label, lesson.weight, lesson.check = label, weight, check
 
     def flush(self) -> None:
         lessons = self._lessons.values()
@@ -186,6 +211,7 @@ class LedgerEdit:
             self.state.generation,
             {c.lesson: c.new_weight for c in self._changes if c.new_weight != c.old_weight},
         )
+        self._ledger.checks.save(self.state.generation, self._checks)
         self._ledger.save_state(self.state)
         ranks = (vote.rank for lesson in lessons for vote in lesson.votes.values())
         if any(rank is not VoteRank.AGREEMENT for rank in ranks):

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 
 from nbmilter.records import Label, Verdict, Vote
+from nbmilter.store.ledger.checks import CURRENT_GENERATION, WHOLE
 from nbmilter.store.ledger.edit import VOTE_COLUMNS, Lesson, LessonContent, load_lessons, vote_from
 from nbmilter.store.sql.database import Conditions, Database, batches, page_clause
 
@@ -49,6 +50,16 @@ class ListedVote(Struct, frozen=True):
     decided: Label  # The lesson's label, which other votes may have settled otherwise.
     sender: str
     subject: str
+    admitted_percent: int = WHOLE  # How much of the lesson the guard let into the model.
+
+    @property
+    def setback(self) -> str | None:
+        """Say why the vote does not count in full, if it does not."""
+        if self.vote.label is not self.decided:
+            return "outvoted"
+        if self.admitted_percent == WHOLE:
+            return None
+        return "reduced" if self.admitted_percent else "refused"
 
 
 class ErrorCounts(Struct):
@@ -74,14 +85,16 @@ class LessonQueries:
         page = page_clause(limit, skip)
         rows = self._database.rows(
             "SELECT lesson, (SELECT label FROM lessons WHERE id = lesson), sender, subject, "
+            f"COALESCE((SELECT percent FROM guard_checks WHERE {CURRENT_GENERATION} "
+            f"AND guard_checks.lesson = chosen.lesson), {WHOLE}), "
             f"{VOTE_COLUMNS} FROM (SELECT lesson, {VOTE_COLUMNS} FROM votes WHERE {where} "
             f"ORDER BY voted_at DESC, lesson DESC{page}) chosen JOIN extracts USING (lesson) "
             "ORDER BY voted_at DESC, lesson DESC",
             where.values,
         )
         return [
-            ListedVote(lesson, vote_from(vote), Label(decided), sender, subject)
-            for lesson, decided, sender, subject, *vote in rows
+            ListedVote(lesson, vote_from(vote), Label(decided), sender, subject, percent)
+            for lesson, decided, sender, subject, percent, *vote in rows
         ]
 
     def by_identity(self, identities: Sequence[bytes]) -> list[Lesson]:

@@ -10,6 +10,7 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 from nbmilter.records import Label, LessonCounts
+from nbmilter.store.ledger.checks import CheckStore
 from nbmilter.store.sql.database import ROWS_AT_ONCE, Database, batches, columns_of
 
 
@@ -33,6 +34,17 @@ class LedgerState(Struct):
     daemon_seen_at: float
     refits_asked: int  # Tells a running refit that what it read is no longer enough.
     last_place: int
+    # How many fewer lessons of a class the model has than the ledger, because of refusals.
+    uncounted_spam: int
+    uncounted_ham: int
+
+    def count_refusal(self, label: Label | None, in_model: Label | None, step: int = 1) -> None:
+        """Note a lesson whose label the model may lack. A `step` of -1 takes the note back."""
+        self.uncounted_spam += step * ((label is Label.SPAM) - (in_model is Label.SPAM))
+        self.uncounted_ham += step * ((label is Label.HAM) - (in_model is Label.HAM))
+
+    def counts_in_model(self) -> tuple[int, int]:
+        return self.spam - self.uncounted_spam, self.ham - self.uncounted_ham
 
     def ask_for_refit(self) -> None:
         """Make a refit due, which one that has already begun does not settle."""
@@ -40,7 +52,7 @@ class LedgerState(Struct):
         self.refits_asked += 1
 
     def lesson_counts(self, *, weighed: bool = False, without: Label | None = None) -> LessonCounts:
-        spam, ham = (self.weighed_spam, self.weighed_ham) if weighed else (self.spam, self.ham)
+        spam, ham = (self.weighed_spam, self.weighed_ham) if weighed else self.counts_in_model()
         if without and not self.unweighed:
             spam, ham = spam - (without is Label.SPAM), ham - (without is Label.HAM)
         return LessonCounts(spam, ham, self.fitted_spam, self.fitted_ham)
@@ -66,6 +78,7 @@ class Ledger:
 
     def __init__(self, database: Database) -> None:
         self.database = database
+        self.checks = CheckStore(database)
         self.snapshot, self.transaction = database.snapshot, database.transaction
 
     def refit_lock(self, *, wait: bool = False) -> AbstractContextManager[bool]:
@@ -85,12 +98,21 @@ class Ledger:
         return [Change(*row) for row in self.database.rows(query, (position,))]
 
     def lesson_ids(self, label: Label) -> list[int]:
-        """List a class in the order of teaching, as if undone votes had never been cast."""
-        return self.database.column(
-            "SELECT id FROM lessons JOIN votes ON lesson = id WHERE lessons.label = ? "
-            "AND NOT undone GROUP BY id ORDER BY MIN(place), id",
-            (label,),
+        return [id for id, it in self.labels().items() if it is label]
+
+    def labels(self) -> dict[int, Label]:
+        """List the lessons in the order of teaching, as if undone votes had never been cast."""
+        rows = self.database.rows(
+            "SELECT id, lessons.label FROM lessons JOIN votes ON lesson = id "
+            "WHERE lessons.label IS NOT NULL AND NOT undone GROUP BY id ORDER BY MIN(place), id"
         )
+        return {id: Label(label) for id, label in rows}
+
+    def summed_weights(self, generation: int) -> tuple[int, int]:
+        """Return the spam's and the ham's, both positive."""
+        query = "SELECT weight > 0, SUM(weight) FROM weights WHERE generation = ? GROUP BY 1"
+        sums: dict[bool, int] = dict(self.database.rows(query, (generation,)))
+        return int(sums.get(True, 0)), -int(sums.get(False, 0))
 
     def weights(self, generation: int) -> dict[int, int]:
         query = "SELECT lesson, weight FROM weights WHERE generation = ?"
@@ -122,13 +144,14 @@ class Ledger:
 
     def drop_history_before(self, state: LedgerState) -> None:
         """Delete the weights and the log of every generation but the one that `state` began."""
-        stale = "SELECT generation, lesson FROM weights WHERE generation <> ?"
-        for some in batches(self.database.rows(stale, (state.generation,)), 4 * ROWS_AT_ONCE):
-            with self.database.transaction():
-                if self.state(lock=True).generation != state.generation:
-                    return
-                query = "DELETE FROM weights WHERE generation = ? AND lesson = ?"
-                self.database.execute_many(query, some)
+        for table in ("weights", "guard_checks"):
+            stale = f"SELECT generation, lesson FROM {table} WHERE generation <> ?"
+            for some in batches(self.database.rows(stale, (state.generation,)), 4 * ROWS_AT_ONCE):
+                with self.database.transaction():
+                    if self.state(lock=True).generation != state.generation:
+                        return
+                    query = f"DELETE FROM {table} WHERE generation = ? AND lesson = ?"
+                    self.database.execute_many(query, some)
         first = self.database.value("SELECT MIN(position) FROM changes") or state.position
         step = 20 * ROWS_AT_ONCE
         for position in range(first, state.position + step, step):

@@ -15,3 +15,16 @@ UPDATE ledger SET last_place = last_lesson;
 
 -- The same user's earlier votes that an operator's vote replaced, oldest first, as JSON.
 ALTER TABLE votes ADD COLUMN replaced TEXT;
+
+-- How much of a person's lesson the guard let into the model. Absent if it needed no check.
+CREATE TABLE guard_checks (
+    generation BIGINT NOT NULL,
+    lesson BIGINT NOT NULL,
+    percent INTEGER NOT NULL,
+    harmful BOOLEAN NOT NULL,
+    kept_as TEXT,
+    PRIMARY KEY (generation, lesson)
+);
+-- How many fewer lessons of a class the model has than the ledger, because of refusals.
+ALTER TABLE ledger ADD COLUMN uncounted_spam BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE ledger ADD COLUMN uncounted_ham BIGINT NOT NULL DEFAULT 0;
