@@ -61,7 +61,22 @@ class _FitPass:
             for label in (Label.SPAM, Label.HAM)
         )
         self._add([id for id, _ in interleave(spam, ham)], mixed, set())
+        if not doubted:
+            self._screen(last)
         self._add(list(last), last, doubted)
+
+    def _screen(self, relabels: SidesByLesson) -> None:
+        """Try each before any is added, or the first wrong ones would make the rest look right."""
+        for id, tokens in zip(relabels, self._load(list(relabels)), strict=True):
+            before = self.weighings[id]
+            self._table.reweigh(tokens, before.weight, 0)
+            self._guard.weigh(id, tokens, relabels[id], self._lesson_counts(), before)
+            self._table.reweigh(tokens, 0, before.weight)
+            self.doubted.update(self._guard.doubted_lessons_of(relabels[id][0]))
+
+    def _lesson_counts(self) -> LessonCounts:
+        spam, ham = self._counts[Label.SPAM], self._counts[Label.HAM]
+        return LessonCounts(spam, ham, spam, ham)
 
     def _add(self, ids: Sequence[int], lessons: SidesByLesson, doubted: set[int]) -> None:
         for id, tokens in zip(ids, self._load(ids), strict=True):
@@ -70,8 +85,7 @@ class _FitPass:
                 self._witnesses.discard(id)
                 self._table.reweigh(tokens, before.weight, 0)
                 self._counts[before.label_in_model] -= 1
-            spam, ham = self._counts[Label.SPAM], self._counts[Label.HAM]
-            so_far = LessonCounts(spam, ham, spam, ham)
+            so_far = self._lesson_counts()
             weighing = self._guard.weigh(id, tokens, sides, so_far, before, doubted=id in doubted)
             self.weighings[id] = weighing
             self._table.reweigh(tokens, 0, weighing.weight)

@@ -45,7 +45,9 @@ def test_a_merge_keeps_the_newer_vote(source, trainer):
     import_ledger(trainer, io.BytesIO(source[1]), "file")
 
     assert counts(trainer) == (31, 31)
-    assert index_digest(trainer)[0].spam == 31
+    # The guard refuses the good mail that alice junked.
+    refused = trainer.ledger.checks.refused()[Label.SPAM]
+    assert (index_digest(trainer)[0].spam, refused) == (30, 1)
 
 
 def test_an_undo_is_carried_over(source, trainer):
