@@ -121,7 +121,7 @@ imap:
   accounts: []
   # Where Dovecot reports moves: unix:/run/nbmilter/learn.sock.
   push_listen: null
-  # Read mail that still lies where our verdict put it is learned at this age.
+  # Mail that was read, filed or let stand is learned at this age.
   settle_days: 3
   # An account's first pass learns at most this many spam, and as many ham.
   first_sync_messages: 5000
@@ -129,7 +129,7 @@ imap:
   poll_seconds: 300
   # A server or a command that is silent for this long has failed.
   timeout_seconds: 60
-  # Users whose read mail proves nothing, as with POP3. * matches anything.
+  # Users who teach only by correcting, as with POP3. * matches anything.
   corrections_only: [info, marketing, sales, support]
   # Mailboxes that receive reports of spam. Only their learn folders teach ham.
   role_users: [abuse, spam, junk, phish, phishing, ham, notspam, not-spam, nospam, report-spam, reportspam, spam-report*, spamreport*, learn-spam, learn-ham, noc, security, postmaster, hostmaster, usenet, news, webmaster, www, uucp, ftp, mailer-daemon, spamtrap, quarantine, virusalert, fbl]

@@ -26,7 +26,7 @@ def test_from_nothing_to_a_verdict(make_site, tmp_path):
     unseen = [write(UNSEEN + n) for n in range(250) for write in (spam, ham)]
     checked = site.json("check", write_folder(tmp_path / "unseen", unseen))
     assert [it["verdict"] for it in checked] == ["spam", "ham"] * 250
-    assert checked[1].keys() == {"source", "verdict", "action", "score", "probability"}
+    assert checked[1].keys() == {"source", "verdict", "action", "score", "probability", "reason"}
     assert checked[1]["source"] == f"{tmp_path}/unseen/000001.eml"
     assert site.state_dir.stat().st_mode & 0o777 == 0o700
 

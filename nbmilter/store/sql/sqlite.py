@@ -32,7 +32,7 @@ _REWRITE_AGAIN_SECONDS = 3600
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
-class _Connection(sqlite3.Connection):
+class _OpenDatabase(sqlite3.Connection):
     presence: BinaryIO
     opened: Opened
 
@@ -67,7 +67,7 @@ class Sqlite(Database):
             presence = undo.enter_context(self.files.before_opening())
             is_new = not self.path.stat().st_size
             connection = sqlite3.connect(
-                self.path, timeout=_BUSY_SECONDS, isolation_level=None, factory=_Connection
+                self.path, timeout=_BUSY_SECONDS, isolation_level=None, factory=_OpenDatabase
             )
             connection.presence = presence
             undo.callback(connection.close)
