@@ -27,6 +27,9 @@ QUARANTINE_FAILURES = Counter(
 )
 COPIES = Counter("nbmilter_copies", "Attempts to deliver separately stamped copies.", ["result"])
 HISTORY_DROPPED = Counter("nbmilter_history_dropped", "Verdicts that the history had no room for.")
+PROOFS = Counter("nbmilter_sender_proofs", "Messages whose sender had to be verified.", ["result"])
+DNS_LOOKUPS = Counter("nbmilter_dns_lookups", "Questions put to the resolver.", ["result"])
+SENT_NOTED = Counter("nbmilter_sent_messages", "Users' mail noted for its recipients.", ["result"])
 RESTARTS = Counter("nbmilter_process_restarts", "Processes that died and were replaced.", ["role"])
 
 WORKERS = _state("workers", "Workers that take mail.")

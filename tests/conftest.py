@@ -16,6 +16,7 @@ from nbmilter.records import Label, Vote, VoteRank
 from nbmilter.store.sql.opening import open_database
 from tests import samples
 from tests.servers.daemon import CHECKOUT, Site, merged
+from tests.servers.dns import empty_resolver
 from tests.servers.next_hop import NextHop
 from tests.servers.postfix import Postfix
 from tests.servers.postgres import PostgresServer
@@ -77,7 +78,8 @@ def database_url(request):
 
 @pytest.fixture
 def settings(tmp_path, database_url):
-    return settings_from({"state_dir": str(tmp_path / "state"), "database": database_url})
+    stored = {"state_dir": str(tmp_path / "state"), "database": database_url}
+    return settings_from(stored | {"dns": {"resolver": empty_resolver()}})
 
 
 @pytest.fixture

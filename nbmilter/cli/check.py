@@ -24,17 +24,24 @@ _SMALLEST_SHARE = 0.005
 @click.argument("paths", nargs=-1, required=True, metavar="PATH...")
 @click.option("--explain", is_flag=True, help="List the strongest clues each way.")
 @click.option("--recipient", metavar="ADDRESS", help="Give the verdict that this person would get.")
+@click.option("--verify", is_flag=True, help="Verify DKIM by DNS where that changes a verdict.")
 @json_option
 @click.pass_obj
 def check(
-    context: Context, paths: tuple[str, ...], explain: bool, recipient: str | None, as_json: bool
+    context: Context,
+    paths: tuple[str, ...],
+    explain: bool,
+    recipient: str | None,
+    verify: bool,
+    as_json: bool,
 ) -> None:
     """Score messages, as the daemon would. Nothing is learned.
 
     A PATH is a message, an mbox, a Maildir, a directory of those, or - for standard input.
     """
     sources = find_sources(paths)
-    work = partial(_check, context.filter, _envelope(recipient), explain, as_json)
+    filter = context.current_filter(verify=verify)
+    work = partial(_check, filter, _envelope(recipient), explain, as_json)
     reports = ordered_map(work, sources, context.cores, source_size)
     found = False
     for report in reports if sys.stdout.isatty() else with_progress(reports, "Checking"):

@@ -62,14 +62,19 @@ class Context:
 
     @cached_property
     def filter(self) -> "Filter":
-        """A filter whose index, memories and sender lists are current."""
+        return self.current_filter(verify=False)
+
+    def current_filter(self, *, verify: bool) -> "Filter":
+        """Return a filter whose index, memories and sender lists are current."""
         from nbmilter.filtering.filter import Filter
+        from nbmilter.memories.correspondence import refresh_correspondence
         from nbmilter.memories.sender_rules import refresh_snapshot
         from nbmilter.store.sender_rules import SenderRuleStore
 
         self.refresh_memories()
         refresh_snapshot(SenderRuleStore(self.database), self.settings.state_dir)
-        return Filter(self.settings)
+        refresh_correspondence(self.settings, self.database)
+        return Filter(self.settings.verifying() if verify else self.settings)
 
     def refresh_memories(self) -> None:
         from nbmilter.memories.refresh import refresh_memories

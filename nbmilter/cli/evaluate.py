@@ -67,6 +67,7 @@ _EVERY = click.IntRange(min=1)
 )
 @click.option("--scores", type=_FILE, help="Write `label evidence verdict action` per message.")
 @click.option("--report", type=_FILE, help="Write an HTML report with charts.")
+@click.option("--verify", is_flag=True, help="Verify DKIM by DNS where that changes a verdict.")
 @json_option
 @click.pass_obj
 def evaluate(
@@ -86,6 +87,7 @@ def evaluate(
     warm_up: int | None,
     scores: Path | None,
     report: Path | None,
+    verify: bool,
     as_json: bool,
 ) -> None:
     """Score each message, then teach it, in scratch state. Your own lessons are not touched.
@@ -93,7 +95,7 @@ def evaluate(
     INDEX has lines of `spam PATH` or `ham PATH`, in the order of arrival, with paths relative to
     its folder. In its place give --spam and --ham, or --csv; each of those may repeat.
     """
-    settings = context.settings
+    settings = context.settings.verifying() if verify else context.settings
     teaching = TeachingPlan(
         first, LoadOrder(order), Then(then), wrong_labels, spam_every, ham_every, seed
     )

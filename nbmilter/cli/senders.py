@@ -44,10 +44,6 @@ def list_(context: Context, as_json: bool) -> None:
 def allow(context: Context, sender: str, recipient: str | None, unauthenticated: bool) -> None:
     """Never treat mail from SENDER as spam, if DKIM or SPF vouches for it."""
     _put(context, make_rule(sender, recipient, True, unauthenticated))
-    if not (unauthenticated or context.settings.classifier.trusted_authserv_ids):
-        write_line(
-            "It has no effect yet: nothing verifies senders. See docs/postfix.md on OpenDKIM."
-        )
 
 
 @senders.command()

@@ -6,7 +6,9 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 from msgspec import Meta, field
+from msgspec.structs import astuple, replace
 
+from nbmilter.config.dns import AwaitedDnsSettings, DnsSettings
 from nbmilter.config.doors import MilterSettings, SmtpSettings
 from nbmilter.config.imap import ImapSettings
 from nbmilter.config.policy import PolicySettings, address_or_domain
@@ -81,6 +83,15 @@ class HistorySettings(Section, frozen=True):
     ] = 7
 
 
+class CorrespondentSettings(Section, frozen=True):
+    """The `correspondents` section."""
+
+    keep_days: Annotated[
+        Annotated[float, Meta(ge=0, le=36_500)],
+        about("How long someone stays known after a user last wrote to them. 0 notes nobody."),
+    ] = 365
+
+
 class LogSettings(Section, frozen=True):
     """The `log` section."""
 
@@ -126,6 +137,10 @@ class Settings(Section, frozen=True):
     classifier: Annotated[ClassifierSettings, about("The model.")] = ClassifierSettings()
     ledger: Annotated[LedgerSettings, about("The record of lessons.")] = LedgerSettings()
     history: Annotated[HistorySettings, about("Recent verdicts.")] = HistorySettings()
+    correspondents: Annotated[CorrespondentSettings, about("Whom our users write to.")] = (
+        CorrespondentSettings()
+    )
+    dns: Annotated[DnsSettings, about("Proof of senders by DKIM and SPF.")] = DnsSettings()
     imap: Annotated[ImapSettings, about("Learning from IMAP folders.")] = ImapSettings()
     web: Annotated[WebSettings, about("The web page, off unless set.")] = WebSettings()
     digest: Annotated[DigestSettings, about("Mail that lists held mail.")] = DigestSettings()
@@ -148,6 +163,10 @@ class Settings(Section, frozen=True):
             )
         if self.quarantine.release_via and self.quarantine.release_via == self.smtp.listen:
             raise ValueError("quarantine.release_via: it is smtp.listen, so mail would loop")
+
+    def verifying(self) -> "Settings":
+        """Return the settings for `--verify`, under which a filter asks DNS and waits."""
+        return replace(self, dns=AwaitedDnsSettings(*astuple(self.dns)))
 
     @property
     def release_route(self) -> Address | None:

@@ -17,12 +17,14 @@ from nbmilter.daemon.measuring import measure_state
 from nbmilter.errors import NbmilterError
 from nbmilter.files import room_above_reserve
 from nbmilter.learning.trainer import Trainer
+from nbmilter.memories.correspondence import refresh_correspondence
 from nbmilter.memories.refresh import refresh_memories
 from nbmilter.memories.sender_rules import refresh_snapshot
 from nbmilter.quarantine.digests import send_due_digests
 from nbmilter.smtp.delivery import deliverer
 from nbmilter.store.audit import AuditLog
 from nbmilter.store.clock import clock_leap, trusted_now
+from nbmilter.store.correspondence import CorrespondenceStore, Horizon
 from nbmilter.store.held import HeldStore
 from nbmilter.store.history import HistoryStore
 from nbmilter.store.sender_rules import SenderRuleStore
@@ -52,6 +54,7 @@ class Maintenance:
         settings = self._settings
         self._every(0.2, self._follow, then=self._context.report_alive)
         self._every(0.1, self._remember, at_most_busy=0.5)
+        self._every(0.2, lambda: refresh_correspondence(settings, self._database), at_most_busy=0.5)
         self._every(1, self._probe)
         self._every(1, self._watch_clock)
         self._every(2, self._database.shrink)
@@ -135,6 +138,8 @@ class Maintenance:
                     log.info("deleted %d held messages that had expired", count)
                 HistoryStore(self._database).expire(now - settings.history.keep_days * DAY)
                 AuditLog(self._database).expire(now - settings.web.audit_keep_days * DAY)
+                horizon = Horizon.at(now, settings.correspondents.keep_days)
+                CorrespondenceStore(self._database).expire(horizon)
         state_dir, fingerprint = settings.state_dir, self._trainer.model.fingerprint
         for file in (*state_dir.glob("index-*"), *state_dir.glob("memory-*")):
             is_stale = file.stat().st_mtime < now - _STALE_INDEX_SECONDS

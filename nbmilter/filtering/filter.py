@@ -1,7 +1,11 @@
-"""The one way from a message to a verdict. It uses no network and no database, and never fails."""
+"""The one way from a message to a verdict. It uses no database, and never fails.
+
+It asks DNS only under `--verify`. Otherwise a judgement says where proof would change it.
+"""
 
 import logging
 import time
+from dataclasses import replace
 from errno import ENOMEM
 
 from msgspec import Struct
@@ -10,22 +14,31 @@ from nbmilter.bayes.index import IndexReader, index_path
 from nbmilter.bayes.model import model_for
 from nbmilter.config.settings import Settings
 from nbmilter.filtering.policy import MessageDecision, Policy
+from nbmilter.filtering.signals.correspondents import Correspondents
 from nbmilter.filtering.signals.gtube import Gtube
 from nbmilter.filtering.signals.personal import PersonalChoices
 from nbmilter.filtering.signals.repeats import Repeats
 from nbmilter.filtering.signals.sender_lists import SenderLists
-from nbmilter.filtering.signals.signal import Inspection, Signal
+from nbmilter.filtering.signals.signal import AdjustmentFor, Inspection, Signal
 from nbmilter.mail.extract import Extract, extract_message
 from nbmilter.mail.ids import new_id
 from nbmilter.mail.stamp import Stamp
 from nbmilter.memories.corrections import corrections_file
 from nbmilter.people.aliases import Aliases
+from nbmilter.proof.prover import Proof, Prover
 from nbmilter.records import Action, Assessment, Clue, Envelope, EnvelopePath, Verdict
 
 log = logging.getLogger(__name__)
 
 NO_ENVELOPE = Envelope(EnvelopePath("", b"<>"))
 _NO_ASSESSMENT = Assessment(evidence=0.0, score=0.0, probability=0.5, ready=False)
+
+
+class AwaitedProof(Struct, frozen=True):
+    """The domain whose proof would change an outcome, and the decision for each answer."""
+
+    domain: str
+    decisions: dict[Proof, MessageDecision]
 
 
 class Judgement(Struct):
@@ -37,6 +50,13 @@ class Judgement(Struct):
     assessment: Assessment
     decision: MessageDecision
     ran_out_of_memory: bool = False
+    awaited: AwaitedProof | None = None
+    """While this is set, `decision` is the one for an unproven sender."""
+    proof: Proof | None = None
+
+    def settle(self, proof: Proof) -> None:
+        assert self.awaited
+        self.decision, self.awaited, self.proof = self.awaited.decisions[proof], None, proof
 
     @property
     def verdict(self) -> Verdict:
@@ -67,6 +87,8 @@ class Filter:
         self.aliases = Aliases(settings.digest)
         self._trusted_ids = settings.classifier.trusted_authserv_ids
         self._senders = SenderLists(settings)
+        self.correspondents = Correspondents(settings)
+        self._prover = Prover(settings) if settings.dns.is_awaited else None
         corrections = corrections_file(settings.state_dir, self.model.fingerprint)
         # The first that settles a recipient's verdict has the last word on it.
         self._signals: list[Signal] = [
@@ -74,6 +96,7 @@ class Filter:
             self._senders,
             Repeats(corrections, self.model, settings.own_domains),
             PersonalChoices(corrections, settings.own_domains),
+            self.correspondents,
         ]
         self._policy = Policy(settings, self.aliases)
 
@@ -99,8 +122,13 @@ class Filter:
                 raw, extract, envelope, tokens, table, assessment, self._trusted_ids
             )
             self.aliases.look_up(envelope)
-            signals = [said for it in self._signals if (said := it.examine(inspection))]
+            signals = self._examine(inspection)
             decision = self._policy.decide(assessment, signals, envelope)
+            judgement = Judgement(id, now, extract, assessment, decision)
+            if inspection.domain_to_prove and not envelope.login:
+                judgement.awaited = self._awaited_proof(inspection, signals, decision)
+            if judgement.awaited and self._prover:
+                judgement.settle(self._prover.prove(judgement.awaited.domain, raw, envelope))
         except (KeyboardInterrupt, SystemExit):
             raise
         except BaseException as error:  # A panic in the MIME parser is not an Exception.
@@ -108,7 +136,25 @@ class Filter:
             was_memory = isinstance(error, MemoryError) or getattr(error, "errno", 0) == ENOMEM
             decision = self._policy.failure()
             return Judgement(id, now, Extract(), _NO_ASSESSMENT, decision, was_memory)
-        return Judgement(id, now, extract, assessment, decision)
+        return judgement
+
+    def _examine(self, inspection: Inspection) -> list[AdjustmentFor]:
+        return [said for it in self._signals if (said := it.examine(inspection))]
+
+    def _awaited_proof(
+        self, inspection: Inspection, signals: list[AdjustmentFor], unproven: MessageDecision
+    ) -> AwaitedProof | None:
+        assessment, envelope = inspection.assessment, inspection.envelope
+        outcomes = unproven.outcomes(len(envelope.recipients))
+        if all(verdict is Verdict.HAM for verdict, _ in outcomes):
+            return None
+        if_proven = self._examine(replace(inspection, supposes_proof=True))
+        proven = self._policy.decide(assessment, if_proven, envelope)
+        if proven.outcomes(len(envelope.recipients)) == outcomes:
+            return None
+        unknown = self._policy.decide(assessment, signals, envelope, if_proven)
+        decisions = {Proof.PROVEN: proven, Proof.UNPROVEN: unproven, Proof.UNKNOWN: unknown}
+        return AwaitedProof(inspection.domain_to_prove, decisions)
 
     def clues(self, extract: Extract) -> list[Clue]:
         table, lesson_counts = self.index.view()

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -12,11 +13,13 @@ from nbmilter import metrics
 from nbmilter.config.settings import Settings
 from nbmilter.filtering.buffers import MemoryBudget
 from nbmilter.filtering.filter import Filter, Judgement
+from nbmilter.filtering.outgoing import OutgoingRecorder
 from nbmilter.filtering.policy import CopyDecision
 from nbmilter.filtering.recorder import Recorder
-from nbmilter.mail.extract import pack
+from nbmilter.mail.extract import Extract, pack
 from nbmilter.mail.identity import message_identity
 from nbmilter.mail.stamp import Header
+from nbmilter.proof.prover import Prover
 from nbmilter.records import Action, Envelope, EnvelopePath, Verdict
 from nbmilter.store.fates import Fate, RecordedVerdict, pack_verdicts
 from nbmilter.store.history import HistoryEntry, KeptExtract
@@ -46,6 +49,10 @@ class MessageInFlight(Struct):
     @property
     def needs_storing(self) -> bool:
         return bool(self.held or self.copies)
+
+    @property
+    def needs_proof(self) -> bool:
+        return self.judgement.awaited is not None
 
     def copied(self) -> list[EnvelopePath]:
         return [path for copy in self.copies for path in copy.recipients]
@@ -85,6 +92,9 @@ class Pipeline:
         self._host = settings.own_name
         self._keeps_history = settings.history.keep_days > 0
         self._recorder = Recorder(database)
+        self._notes_sent_mail = settings.correspondents.keep_days > 0
+        self._outgoing = OutgoingRecorder(database)
+        self._prover = Prover(settings)
         self._on_breakdown = on_breakdown
         self._could_score = self._can_score()
         self._counters = {
@@ -95,16 +105,36 @@ class Pipeline:
 
     def close(self) -> None:
         self._recorder.close()
+        self._outgoing.close()
+
+    def note_sent(self, head: bytes, envelope: Envelope) -> None:
+        """Note whom a user who logged in is writing to. It neither waits nor fails."""
+        try:
+            if self._notes_sent_mail:
+                self._outgoing.note_sent(head, envelope)
+        except Exception:
+            log.exception("%s: its recipients cannot be noted", envelope.queue_id)
 
     def is_quick(self, size: int, envelope: Envelope) -> bool:
         return size <= _LARGEST_JUDGED_INLINE and not self._filter.would_wait(envelope)
 
     def judge_inline(self, message: bytes, envelope: Envelope) -> MessageInFlight:
+        """If the result `needs_proof`, it must go through `prove` before it is acted on."""
         started = time.perf_counter()
         judgement = self._filter.judge(message, envelope)
         if judgement.verdict is Verdict.ERROR:
             self._check_health(judgement)
         identity = message_identity(message) if self._keeps_history else b""
+        return self._in_flight(message, envelope, judgement, started, identity)
+
+    def _in_flight(
+        self,
+        message: bytes,
+        envelope: Envelope,
+        judgement: Judgement,
+        started: float,
+        identity: bytes,
+    ) -> MessageInFlight:
         if self.observing:
             return MessageInFlight(
                 message, envelope, judgement, started, identity, Action.FORWARD, [], []
@@ -116,8 +146,16 @@ class Pipeline:
 
     async def judge(self, message: bytes, envelope: Envelope) -> MessageInFlight:
         if self.is_quick(len(message), envelope):
-            return self.judge_inline(message, envelope)
-        return await asyncio.to_thread(self.judge_inline, message, envelope)
+            return await self.prove(self.judge_inline(message, envelope))
+        return await self.prove(await asyncio.to_thread(self.judge_inline, message, envelope))
+
+    async def prove(self, in_flight: MessageInFlight) -> MessageInFlight:
+        """Verify the sender, if that can change what happens to the message."""
+        message, envelope, judgement = in_flight.message, in_flight.envelope, in_flight.judgement
+        if not (awaited := judgement.awaited):
+            return in_flight
+        judgement.settle(await self._prover.prove_in_thread(awaited.domain, message, envelope))
+        return self._in_flight(message, envelope, judgement, in_flight.started, in_flight.identity)
 
     def headers(self, in_flight: MessageInFlight) -> list[Header]:
         stamp = in_flight.judgement.stamp()
@@ -151,6 +189,8 @@ class Pipeline:
         }
         if stamped.reason:
             fields["reason"] = stamped.reason
+        if judgement.proof:
+            fields["proof"] = judgement.proof
         if in_flight.held:
             fields["held"] = len(in_flight.held)
         if in_flight.copies:
@@ -180,6 +220,14 @@ class Pipeline:
             else None
         )
         self._recorder.record(entry, kept)
+        if stamped.verdict is not Verdict.SPAM:
+            self._note_list_post(extract)
+
+    def _note_list_post(self, extract: Extract) -> None:
+        # The message may have been delivered by now, so its sender must still get the reply.
+        with suppress(OSError):
+            if post := self._filter.correspondents.news_of_lists(extract):
+                self._outgoing.note_list_post(post)
 
     def _check_health(self, failed: Judgement) -> None:
         """Neither one bad message nor a fault that a new process would share is a reason to go."""

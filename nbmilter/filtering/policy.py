@@ -53,6 +53,11 @@ class MessageDecision(Struct, frozen=True):
     for_all: RecipientDecision | None = None
     """What to stamp instead, should everyone have to get the same message."""
 
+    def outcomes(self, recipients: int) -> list[tuple[Verdict, Action]]:
+        """List each recipient's verdict and action, or the one pair if there is no envelope."""
+        decisions = self.by_recipient or [self.stamped] * max(recipients, 1)
+        return [(it.verdict, it.action) for it in decisions]
+
     def forwarded_to_all(self) -> "MessageDecision":
         stamped = _forwarding(self.for_all or self.stamped)
         return MessageDecision(stamped, by_recipient=self.by_recipient)
@@ -77,10 +82,23 @@ class Policy:
         )
 
     def decide(
-        self, assessment: Assessment, signals: list[AdjustmentFor], envelope: Envelope
+        self,
+        assessment: Assessment,
+        signals: list[AdjustmentFor],
+        envelope: Envelope,
+        if_proven: list[AdjustmentFor] | None = None,
     ) -> MessageDecision:
+        """Mail is not stopped for anyone to whom the signals in `if_proven` would let it pass."""
+
+        def decide_for(to: Recipient, thresholds: Thresholds) -> RecipientDecision:
+            decision = _decide(assessment, thresholds, signals, to)
+            if if_proven is None:
+                return decision
+            might_pass = _decide(assessment, thresholds, if_proven, to).action is Action.FORWARD
+            return _forwarding(decision) if might_pass else decision
+
         if not envelope.recipients or (not signals and len(self._thresholds) == 1):
-            decision = _decide(assessment, self._site, signals, self._anyone)
+            decision = decide_for(self._anyone, self._site)
             if decision.action is Action.FORWARD or not envelope.recipients:
                 return MessageDecision(decision)
         decisions = []
@@ -88,8 +106,7 @@ class Policy:
             mailbox = self._aliases.mailbox_of(recipient.address)
             scopes = scopes_of(recipient.address, mailbox)
             thresholds = next(self._thresholds[s] for s in scopes if s in self._thresholds)
-            asked_about = Recipient(mailbox, scopes, thresholds.tag_at)
-            decision = _decide(assessment, thresholds, signals, asked_about)
+            decision = decide_for(Recipient(mailbox, scopes, thresholds.tag_at), thresholds)
             if envelope.login or self._is_exempt(recipient.address):
                 decision = _forwarding(decision)
             decisions.append(decision)
@@ -203,10 +220,12 @@ def _hear(
     signals: list[AdjustmentFor], to: Recipient
 ) -> tuple[list[Adjustment], Adjustment | None]:
     """Ask the signals in order until one settles the verdict. Return the moves, and that word."""
-    moves, yielding = [], None
+    moves: list[Adjustment] = []
+    yielding = None
     for said in filter(None, (signal(to) for signal in signals)):
         if said.effect is Effect.MOVE:
-            moves.append(said)
+            if not (said.yields and any(move.points < 0 for move in moves)):
+                moves.append(said)
         elif not said.yields:
             return moves, said
         else:

@@ -54,11 +54,33 @@ _COMMON_NAMES = {
         gelöschteelemente gelöschteobjekte corbeille élémentssupprimés papelera elementoseliminados
         cestino postaeliminata lixeira lixo itensexcluídos prullenbak verwijderdeitems papperskorg
         papperskorgen kosz elementyusunięte koš корзина удаленные удалённые 已删除 已删除邮件 ゴミ箱
-        削除済みアイテム sent sentitems sentmessages sentmail gesendet gesendeteelemente envoyés
-        élémentsenvoyés enviados drafts entwürfe brouillons borradores outbox templates
+        削除済みアイテム drafts entwürfe brouillons borradores outbox templates
     """,
 }
+_SENT_NAMES = [
+    "sent",
+    "sentitems",
+    "sentmessages",
+    "sentmail",
+    "gesendet",
+    "gesendeteelemente",
+    "gesendeteobjekte",
+    "envoyés",
+    "élémentsenvoyés",
+    "enviados",
+    "elementosenviados",
+    "itensenviados",
+    "postainviata",
+    "verzonden",
+    "verzondenitems",
+    "skickat",
+    "wysłane",
+    "отправленные",
+    "已发送",
+    "送信済みアイテム",
+]
 _BY_NAME = {name: role for role, names in _COMMON_NAMES.items() for name in names.split()}
+_BY_NAME |= dict.fromkeys(_SENT_NAMES, FolderRole.IGNORED)
 # Moving spam to "Old spam" or "Phishing samples" does not make it good mail.
 _SUSPECT = re.compile(r"spam|junk|phish|scam|virus|quarant")
 _DENIED = re.compile(r"(?<![a-z])no[tn]?[\W_]*(?:spam|junk)")
@@ -73,6 +95,27 @@ def usable_folders(listing: Mapping[str, ListedFolder], by_hand: FolderSettings)
         and (role := role_of(name, listing, by_hand)) is not FolderRole.IGNORED
     ]
     return sorted(folders, key=lambda folder: folder.role is FolderRole.JUNK)
+
+
+def sent_folders(listing: Mapping[str, ListedFolder], by_hand: FolderSettings) -> list[Folder]:
+    """Return the folders of the user's own sent mail. They teach the model nothing."""
+
+    def is_sent(name: str, listed: ListedFolder) -> bool:
+        leaf = name.removeprefix(f"INBOX{listed.delimiter}")
+        is_nested = bool(listed.delimiter) and listed.delimiter in leaf
+        return "\\sent" in listed.attributes or (not is_nested and _letters(leaf) in _SENT_NAMES)
+
+    return [
+        Folder(name, FolderRole.IGNORED)
+        for name, listed in sorted(listing.items())
+        if is_sent(name, listed)
+        and _UNSELECTABLE.isdisjoint(listed.attributes)
+        and not (listed.is_shared or _role_by_hand(name, by_hand))
+    ]
+
+
+def _letters(name: str) -> str:
+    return "".join(filter(str.isalpha, name.lower()))
 
 
 def role_of(name: str, listing: Mapping[str, ListedFolder], by_hand: FolderSettings) -> FolderRole:
@@ -110,8 +153,7 @@ def _role_by_hand(name: str, by_hand: FolderSettings) -> FolderRole | None:
 
 
 def _role_by_name(leaf: str, above: FolderRole) -> FolderRole:
-    letters = "".join(filter(str.isalpha, leaf.lower()))
-    common = _BY_NAME.get(letters)
+    common = _BY_NAME.get(_letters(leaf))
     # Some servers keep every folder under INBOX. Deeper down, "Spam" may be a mailing list.
     if common and above is FolderRole.INBOX:
         return common

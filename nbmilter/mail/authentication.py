@@ -6,6 +6,7 @@ from itertools import islice
 
 from msgspec import Struct
 
+from nbmilter.mail.domains import are_aligned
 from nbmilter.mail.wire import header_length
 
 # Comments and quoted strings repeat what the sender wrote, so they may hold anything.
@@ -56,11 +57,9 @@ def trusted_results(
 
 
 def is_authenticated(domain: str, message: bytes, trusted_ids: Collection[str]) -> bool:
-    """Tell whether our own hosts recorded a pass for `domain`, its parent or its child."""
+    """Tell whether our own hosts recorded a pass for a domain aligned with `domain`."""
     return any(
-        result.outcome == "pass"
-        and "." in result.domain
-        and (f".{domain}".endswith(f".{result.domain}") or result.domain.endswith(f".{domain}"))
+        result.outcome == "pass" and are_aligned(domain, result.domain)
         for result in _own_results(message, trusted_ids)
     )
 

@@ -27,6 +27,7 @@ class Arrival(Struct):
     envelope: Envelope
     spam_headers: dict[bytes, int]  # How many there are of each name.
     is_whole: bool
+    head: bytes  # The start of its header, which is at hand even if the buffer is spooled.
 
 
 class Conversation:
@@ -52,6 +53,7 @@ class Conversation:
         self._buffer = None
         self._envelope = Envelope(_NO_SENDER)
         self._fields: list[bytes] = []
+        self._head = b""
         self._spam_headers: dict[bytes, int] = {}
         self._size, self._store_fields_at = 0, _FIELD_BYTES_AT_ONCE
         self.in_transaction = self._in_body = False
@@ -137,7 +139,9 @@ class Conversation:
             self._spam_headers[name] = self._spam_headers.get(name, 0) + 1
         buffer = self._buffer = self._buffer or MessageBuffer(self._budget)
         # A stray CR ends no header in the copy that Postfix delivers, so it must not in ours.
-        buffer.append(to_lf(block[1:]).replace(b"\r", b" ").replace(b"\n", CRLF) + ending)
+        fields = to_lf(block[1:]).replace(b"\r", b" ").replace(b"\n", CRLF) + ending
+        buffer.append(fields)
+        self._head = self._head or fields[:_FIELD_BYTES_AT_ONCE]
         self._fields, self._store_fields_at = [], self._size + _FIELD_BYTES_AT_ONCE
         return buffer
 
@@ -155,7 +159,8 @@ class Conversation:
             _text(self._macros.get(name, b"")) for name in _MACRO_NAMES
         )
         envelope.helo, envelope.lacks_received = self._helo, True
-        arrival = Arrival(buffer, envelope, self._spam_headers, self._size <= self._limit)
+        is_whole = self._size <= self._limit
+        arrival = Arrival(buffer, envelope, self._spam_headers, is_whole, self._head)
         self._buffer, self._macros = None, {}
         self.forget_message()
         return arrival

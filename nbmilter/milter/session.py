@@ -17,7 +17,7 @@ from nbmilter.metrics import REFUSALS, UNSCORED
 from nbmilter.milter import packets
 from nbmilter.milter.conversation import Arrival, Conversation
 from nbmilter.quarantine.holding import CANNOT_HOLD, Holder
-from nbmilter.records import Action
+from nbmilter.records import Action, Verdict
 
 log = logging.getLogger(__name__)
 
@@ -109,11 +109,12 @@ class MilterSession(asyncio.Protocol):
             return packets.smtp_reply(b"552 5.3.4 More than %d X-Spam headers" % _MOST_SPAM_HEADERS)
         if arrival.envelope.login and not self._settings.score_authenticated:
             UNSCORED.inc()
+            self._pipeline.note_sent(arrival.head, arrival.envelope)
             return self._strip(arrival) + packets.CONTINUE
         in_flight, buffer = None, arrival.buffer
         if buffer.is_in_memory and self._pipeline.is_quick(buffer.size, arrival.envelope):
             in_flight = self._pipeline.judge_inline(buffer.content(), arrival.envelope)
-            if not in_flight.needs_storing:
+            if not (in_flight.needs_storing or in_flight.needs_proof):
                 return self._answer(arrival, in_flight)
         self._transport.pause_reading()
         self._slow_work = asyncio.create_task(self._answer_later(arrival, in_flight))
@@ -138,7 +139,11 @@ class MilterSession(asyncio.Protocol):
         if not await arrival.buffer.load():
             return packets.smtp_reply(NO_ROOM)
         pipeline = self._pipeline
-        in_flight = in_flight or await pipeline.judge(arrival.buffer.content(), arrival.envelope)
+        in_flight = await (
+            pipeline.prove(in_flight)
+            if in_flight
+            else pipeline.judge(arrival.buffer.content(), arrival.envelope)
+        )
         if in_flight.needs_storing and not arrival.is_whole:
             in_flight.forward_to_all()
         is_settled = not in_flight.needs_storing or await self._holder.hold(in_flight)
@@ -163,6 +168,8 @@ class MilterSession(asyncio.Protocol):
     def _answer(self, arrival: Arrival, in_flight: MessageInFlight) -> bytes:
         reply = in_flight.own_reply()
         self._pipeline.report(in_flight, reply)
+        if arrival.envelope.login and in_flight.judgement.verdict is not Verdict.SPAM:
+            self._pipeline.note_sent(arrival.head, arrival.envelope)
         if in_flight.action is Action.REJECT:
             return packets.smtp_reply(reply)
         if in_flight.action is Action.QUARANTINE:

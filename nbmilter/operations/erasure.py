@@ -6,10 +6,12 @@ from nbmilter.config.settings import Settings
 from nbmilter.learning.trainer import Trainer
 from nbmilter.mail.addresses import mailbox_of, mentioned_addresses
 from nbmilter.mail.extract import unpack
+from nbmilter.memories.correspondence import refresh_correspondence
 from nbmilter.memories.sender_rules import refresh_snapshot
 from nbmilter.operations.actor import Actor
 from nbmilter.people.names import folded
 from nbmilter.store import audit, imap_state
+from nbmilter.store.correspondence import CorrespondenceStore
 from nbmilter.store.fates import FateStore
 from nbmilter.store.held import HeldFilter, HeldStore
 from nbmilter.store.history import HistoryStore
@@ -51,6 +53,8 @@ def erase(
         _erase_history(database, mailbox),
         len(theirs),
     )
+    CorrespondenceStore(database).erase(person, settings.own_domains)
+    refresh_correspondence(settings, database)
     imap_state.erase_user(database, person)
     audit.erase_person(database, person)
     SubmissionStore(database).clear()  # Their notices can name the person.

@@ -30,6 +30,11 @@ class NextHop:
         self.end_of_data_seconds = settings.smtp.end_of_data_seconds
         self._own_name = settings.own_name.encode()
         self._idle: dict[SmtpClient, asyncio.TimerHandle] = {}
+        self._resolver = None
+        if settings.dns.resolver and settings.smtp.pass_client == "xclient":
+            from nbmilter.proof.resolver import Resolver
+
+            self._resolver = Resolver(settings.dns.resolver)
         self._lookup_threads = ThreadPoolExecutor(_LOOKUP_THREADS, "dns")
 
     def reuse(self) -> SmtpClient | None:
@@ -46,7 +51,7 @@ class NextHop:
         smtp = self._smtp
         preamble = peer.proxy_line() if peer and smtp.pass_client == "proxy" else b""
         if peer and smtp.pass_client == "xclient":
-            await peer.look_up(self._lookup_threads)
+            await peer.look_up(self._lookup_threads, self._resolver)
         try:
             client = await SmtpClient.connect(smtp.next_hop, smtp.next_hop_seconds, preamble)
         except RefusedError as refusal:

@@ -6,12 +6,17 @@ import re
 import socket
 import time
 from concurrent.futures import Executor
+from functools import partial
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
 from nbmilter.mail.stamp import Header
 from nbmilter.mail.trace import address_literal, received_header
 from nbmilter.smtp.arguments import to_xtext
+
+if TYPE_CHECKING:
+    from nbmilter.proof.resolver import Resolver
 
 IpAddress = ipaddress.IPv4Address | ipaddress.IPv6Address
 
@@ -59,16 +64,32 @@ class Peer(Struct):
             helo, str(self.address), host, time.time(), client_name=name, protocol=protocol
         )
 
-    async def look_up(self, threads: Executor) -> None:
+    async def look_up(self, threads: Executor, resolver: "Resolver | None") -> None:
         """Postfix does no look-up after XCLIENT, so its checks on names rest on ours."""
         if self.was_looked_up:
             return
-        names = asyncio.get_running_loop().run_in_executor(threads, _names_of, self.address)
+        find = partial(_names_by_resolver, resolver) if resolver else _names_of
+        names = asyncio.get_running_loop().run_in_executor(threads, find, self.address)
         try:
             self.name, self.reverse_name = await asyncio.wait_for(names, _LOOKUP_SECONDS)
         except TimeoutError:
             self.name = self.reverse_name = _UNKNOWN_FOR_NOW
         self.was_looked_up = True
+
+
+def _names_by_resolver(resolver: "Resolver", address: IpAddress) -> tuple[bytes, bytes]:
+    from nbmilter.proof.resolver import DnsError
+
+    deadline, reverse_name = time.monotonic() + _LOOKUP_SECONDS, _UNKNOWN_FOR_NOW
+    try:
+        name = next(iter(resolver.records(address.reverse_pointer, "PTR", deadline)), "")
+        if not _HOST_NAME.fullmatch(name):
+            return UNKNOWN, UNKNOWN
+        reverse_name = name.encode()
+        found = resolver.records(name, "A" if address.version == 4 else "AAAA", deadline)
+    except DnsError:
+        return _UNKNOWN_FOR_NOW, reverse_name
+    return (reverse_name if address in map(ip_of, found) else UNKNOWN), reverse_name
 
 
 def _names_of(address: IpAddress) -> tuple[bytes, bytes]:

@@ -94,7 +94,6 @@ def test_each_fault_of_a_neglected_installation_is_named(make_site, start_proxy,
         "certificate has expired",
         "warn model: untrained; it needs",
         "nobody is shown it",
-        "allow entries cannot match",
     ):
         assert trouble in found
     site.configure(wrokers=2)

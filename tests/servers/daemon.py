@@ -16,6 +16,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from nbmilter.config.loading import load_settings
 from tests.servers.client import send
+from tests.servers.dns import empty_resolver
 from tests.servers.ports import free_port, wait_for
 
 CHECKOUT = Path(__file__).parents[2]
@@ -48,6 +49,7 @@ class Site:
             "workers": 1,
             "hostname": "filter.example.test",
             "smtp": {"listen": f"127.0.0.1:{free_port()}", "next_hop": f"127.0.0.1:{free_port()}"},
+            "dns": {"resolver": empty_resolver()},
             "metrics": {"listen": f"127.0.0.1:{free_port()}"},
         }
         self.configure(**settings)

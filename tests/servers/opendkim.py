@@ -30,12 +30,10 @@ class SigningKey:
         )
         self.record = b"v=DKIM1; k=rsa; p=" + base64.b64encode(public)
 
-    def sign(self, message):
-        """Sign for example.net in the strictest form: any changed byte breaks it."""
-        strict = (b"simple", b"simple")
-        return (
-            dkim.sign(message, b"s", b"example.net", self._private, canonicalize=strict) + message
-        )
+    def sign(self, message, domain="example.net", **options):
+        """By default, sign in the strictest form: any changed byte breaks it."""
+        options = {"canonicalize": (b"simple", b"simple")} | options
+        return dkim.sign(message, b"s", domain.encode(), self._private, **options) + message
 
     def look_up(self, name, timeout=None):
         return self.record

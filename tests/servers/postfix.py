@@ -19,6 +19,7 @@ BEFORE_QUEUE = "Before the queue"
 AFTER_QUEUE = "After the queue"
 PROXY_PROTOCOL = "With the PROXY protocol"
 XCLIENT = "With XCLIENT"
+SUBMISSION = "The submission ports"
 PLACEMENTS = (MILTER, BEFORE_QUEUE, AFTER_QUEUE, PROXY_PROTOCOL, XCLIENT)
 
 FOREIGN_CLIENT = "127.0.0.9"
@@ -104,7 +105,8 @@ class Postfix:
         main_cf = _MAIN.format(folder=self.folder, mailboxes=mailboxes, uid=MAIL_UID)
         main_cf += "".join(documented(section, "main.cf") for section in sections) + main
         master_cf = _MASTER + "".join(f"{it} unix - - n - - {it}\n" for it in _PLAIN_SERVICES)
-        master_cf += f"127.0.0.1:{self.submission_port} inet n - n - - smtpd\n"
+        if SUBMISSION not in sections:
+            master_cf += f"127.0.0.1:{self.submission_port} inet n - n - - smtpd\n"
         master_cf += "".join(documented(section, "master.cf") for section in sections) + master
         for name, text in (("main.cf", main_cf), ("master.cf", master_cf)):
             (self.config_dir / name).write_text(self._localised(text) + "\n")
@@ -112,6 +114,8 @@ class Postfix:
 
     def _localised(self, text):
         text = text.replace("smtp inet n - y", f"127.0.0.1:{self.port} inet n - n")
+        submission = f"127.0.0.1:{self.submission_port} inet n - n"
+        text = text.replace("submission inet n - y", submission)
         text = text.replace("0.0.0.0:25", f"127.0.0.1:{self.port}")
         return re.sub(r":(8891|1002[5-8])\b", lambda it: f":{self.ports[int(it[1])]}", text)
 

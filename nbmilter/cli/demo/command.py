@@ -49,6 +49,8 @@ class _Demo:
             },
             "metrics": {"listen": f"{_LOOPBACK}:{self.metrics_port}"},
             "policy": {"quarantine_at": 5},
+            # Nothing answers there. The demo must not ask the system's resolver.
+            "dns": {"resolver": f"{_LOOPBACK}:{self.next_hop_port}"},
         }
         (folder / "nbmilter.yaml").write_text(json.dumps(settings))
         self._command = [sys.executable, "-m", "nbmilter", "--config", "nbmilter.yaml"]

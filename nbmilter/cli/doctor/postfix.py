@@ -29,6 +29,8 @@ _READ = (
     "milter_protocol",
     "local_header_rewrite_clients",
     "enable_original_recipient",
+    "milter_default_action",
+    "syslog_name",
 )
 
 Parameters = dict[str, str]
@@ -46,7 +48,11 @@ def check_postfix(settings: Settings) -> Iterator[Finding]:
             yield Finding("warn", _TOPIC, text, f"Check that OpenDKIM runs first, as in {_GUIDE}.")
         return
     main, listeners = _read_postfix(program)
-    filtered = [name for name, it in listeners.items() if _filters(settings, it)]
+    filtered = [
+        name
+        for name, it in listeners.items()
+        if _filters(settings, it) and not _is_submission(name, it)
+    ]
     if not (filtered or settings.smtp.faces_internet):
         fix = f"Add the lines of one placement from {_GUIDE}."
         yield Finding("warn", _TOPIC, "no listener of this Postfix sends mail to nbmilter", fix)
@@ -108,7 +114,7 @@ def _follows_a_milter(settings: Settings, values: Parameters) -> bool:
 
 def _forgeable(listener: str) -> Finding:
     text = f"no milter writes Authentication-Results on {listener}, so any sender can forge a pass"
-    fix = f"Unset classifier.trusted_authserv_ids, or run OpenDKIM first, as in {_GUIDE}."
+    fix = f"Unset classifier.trusted_authserv_ids; nbmilter verifies senders itself."
     return Finding("fail", "sender proof", text, fix)
 
 
@@ -137,6 +143,9 @@ def _faults(settings: Settings, name: str, values: Parameters) -> Iterator[Findi
             fix = "Add `-o local_header_rewrite_clients=` to it."
             yield Finding("warn", _TOPIC, f"{name} may rewrite headers and break DKIM", fix)
         return
+    if _is_submission(name, values):
+        yield from _faults_of_submission(settings, name, values)
+        return
     if not _filters(settings, values):
         return
     if settings.classifier.trusted_authserv_ids and not _follows_a_milter(settings, values):
@@ -155,11 +164,30 @@ def _faults(settings: Settings, name: str, values: Parameters) -> Iterator[Findi
         yield Finding("warn", _TOPIC, text, "Put nbmilter last in the list.")
 
 
-def _faults_of_proxied(settings: Settings, name: str, values: Parameters) -> Iterator[Finding]:
-    if _SUBMISSION.fullmatch(name):
+def _is_submission(name: str, values: Parameters) -> bool:
+    logged_as = values["syslog_name"].rpartition("/")[2]
+    return any(_SUBMISSION.fullmatch(it) for it in (name, f"{logged_as}/inet"))
+
+
+def _faults_of_submission(settings: Settings, name: str, values: Parameters) -> Iterator[Finding]:
+    milter = settings.milter.listen
+    ours = [it for it in _MILTER.findall(values["smtpd_milters"]) if _names(it, milter)]
+    fix = f"Give it the lines for the submission ports from {_GUIDE}."
+    if ours:
+        own_action = re.search(r"default_action\s*=\s*(\w+)", ours[0])
+        if (own_action[1] if own_action else values["milter_default_action"]) != "accept":
+            text = f"while nbmilter is down, your users cannot send through {name}"
+            yield Finding("fail", _TOPIC, text, fix)
+    elif milter and settings.correspondents.keep_days and not settings.imap.accounts:
+        text = f"{name} does not tell nbmilter whom your users write to, so no reply is known"
+        yield Finding("warn", _TOPIC, text, fix)
+    if _names(f"{values['smtpd_proxy_filter']} {values['content_filter']}", settings.smtp.listen):
         fix = "Set `-o smtpd_proxy_filter=` and `-o content_filter=` on it."
         yield Finding("fail", _TOPIC, f"{name} sends your users' own mail through nbmilter", fix)
-    elif values["smtpd_sasl_auth_enable"] == "yes" and settings.local_domains is None:
+
+
+def _faults_of_proxied(settings: Settings, name: str, values: Parameters) -> Iterator[Finding]:
+    if values["smtpd_sasl_auth_enable"] == "yes" and settings.local_domains is None:
         text = f"users can log in on {name}, and the proxy cannot tell their mail from others'"
         yield Finding("warn", _TOPIC, text, "Set local_domains, or use the milter.")
     if settings.policy.rejects_mail and values["content_filter"]:

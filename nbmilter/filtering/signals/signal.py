@@ -14,6 +14,9 @@ from nbmilter.mail.extract import Extract
 from nbmilter.mail.wire import raw_values
 from nbmilter.records import Assessment, Envelope
 
+UNPROVEN_CREDIT = 5.0
+"""Enough for good mail near the line, and too little for plain spam in a known sender's name."""
+
 _LONGEST_FROM = 2000
 
 
@@ -28,7 +31,11 @@ class Inspection:
     table: Table
     assessment: Assessment
     trusted_authserv_ids: Sequence[str]
-    _is_proven: bool | None = None
+    supposes_proof: bool = False
+    """What `author_is_proven` answers where only DNS could tell."""
+    domain_to_prove: str = ""
+    """Set once a signal has been given that answer."""
+    _has_trusted_pass: bool | None = None
 
     def authors(self) -> list[str]:
         return header_addresses(self._claimed()[:_LONGEST_FROM])
@@ -39,12 +46,19 @@ class Inspection:
         return authors[0] if len(authors) == 1 and len(self._claimed()) <= _LONGEST_FROM else None
 
     def author_is_proven(self) -> bool:
-        """Tell whether DKIM or SPF vouches for the From domain. Ask only if it matters."""
-        if self._is_proven is None:
+        """Tell whether DKIM or SPF vouches for the From domain. This never waits.
+
+        The filter hears the signals under both answers, and DNS is asked only if the outcomes
+        differ. So proof may make a verdict milder, and must never make it harsher.
+        """
+        if self._has_trusted_pass is None:
             domain = (self.sole_author() or "").rpartition("@")[2]
-            trusted_ids = self.trusted_authserv_ids
-            self._is_proven = bool(domain) and is_authenticated(domain, self.raw, trusted_ids)
-        return self._is_proven
+            ids = self.trusted_authserv_ids
+            self._has_trusted_pass = bool(domain and ids) and is_authenticated(
+                domain, self.raw, ids
+            )
+            self.domain_to_prove = "" if self._has_trusted_pass else domain
+        return self._has_trusted_pass or (self.supposes_proof and bool(self.domain_to_prove))
 
     def _claimed(self) -> str:
         return ",".join(raw_values(self.raw, "From"))
@@ -77,7 +91,7 @@ class Adjustment(Struct, frozen=True):
     effect: Effect
     points: float = 0
     yields: bool = False
-    """It settles the verdict only if no later signal does."""
+    """It settles the verdict only if no later signal does. A MOVE gives way to earlier credit."""
 
 
 AdjustmentFor = Callable[[Recipient], Adjustment | None]

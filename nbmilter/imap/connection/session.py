@@ -20,7 +20,7 @@ from nbmilter.imap.accounts import Account, read_secret
 from nbmilter.imap.connection.client import PatchedImapClient, is_connection_lost
 from nbmilter.imap.connection.refusals import is_temporary
 from nbmilter.imap.failures import Cause, ImapError, SearchRefusedError
-from nbmilter.imap.folders import Folder, ListedFolder, usable_folders
+from nbmilter.imap.folders import Folder, ListedFolder, sent_folders, usable_folders
 from nbmilter.learning.mailbox.rules import FolderRole
 from nbmilter.store.imap_state import FolderCursor
 from nbmilter.text import printable
@@ -87,6 +87,9 @@ class ImapSession:
 
     def folders(self, listing: dict[str, ListedFolder]) -> list[Folder]:
         return usable_folders(listing, self._by_hand)
+
+    def sent_folders(self, listing: dict[str, ListedFolder]) -> list[Folder]:
+        return sent_folders(listing, self._by_hand)
 
     def status(self, folder: Folder) -> FolderCursor | None:
         """Return None for a folder that the server lists but will not show."""

@@ -17,6 +17,7 @@ from nbmilter.config.values import DAY
 from nbmilter.imap.connection.session import ImapSession
 from nbmilter.imap.folders import Folder
 from nbmilter.imap.polling.account_scan import AccountScan
+from nbmilter.imap.polling.sent_mail import note_sent_mail
 from nbmilter.learning.mailbox.claims import (
     REPORTS,
     Feedback,
@@ -87,6 +88,7 @@ class AccountPass:
         self._session = session
         self._store = MailboxStore(database, account.id, account.user)
         self._database = database
+        self._afresh = afresh
         self._is_role = account.is_among(settings.imap.role_users)
         self._trusts_reading = not (
             self._is_role or account.is_among(settings.imap.corrections_only)
@@ -141,6 +143,8 @@ class AccountPass:
                 progress(0, len(some))
         if has_changed:
             forget_old_mail(self._store, self._settings, trusted_now(self._database))
+        sent = self._scan.sent_folders
+        note_sent_mail(self._settings, self._database, self._session, sent, afresh=self._afresh)
         return self._result
 
     def _due(self, waiting: list[KnownMessage]) -> list[KnownMessage]:

@@ -60,7 +60,9 @@ class AccountScan:
         self._state = replace(before, read_at=time.time()) if before else AccountState(time.time())
         self._last_pass = before.read_at if before else 0
         self._stored = store.cursors()
-        self.folders = {folder.id: folder for folder in session.folders(session.listing())}
+        listing = session.listing()
+        self.sent_folders = session.sent_folders(listing)
+        self.folders = {folder.id: folder for folder in session.folders(listing)}
         self.cursors: dict[int, FolderCursor] = {
             id: now for id, folder in self.folders.items() if (now := session.status(folder))
         }

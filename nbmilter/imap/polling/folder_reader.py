@@ -116,6 +116,14 @@ class FolderReader:
                     is_new=is_new,
                 )
 
+    def headers(self, uids: Sequence[int]) -> Iterator[tuple[bytes, float]]:
+        """Yield each message's header, and when it was stored. Drafts are left out."""
+        for some in batches(uids, _HEADERS_A_FETCH):
+            for items in self._session.fetch(some, _DESCRIPTION).values():
+                head, date = items.get(b"BODY[HEADER]<0>"), items.get(b"INTERNALDATE")
+                if head and date and "\\draft" not in _flags(items):
+                    yield head, min(date.timestamp(), time.time())
+
     def _search(self, criteria: str) -> list[int]:
         return [uid for uid in self._session.search(criteria) if uid < self.now.next_uid]
 
