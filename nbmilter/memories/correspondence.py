@@ -62,7 +62,7 @@ def refresh_correspondence(settings: Settings, database: Database) -> None:
     is_current = memory.recent.read()[0] == f"{basis} {state.serial}"
     if is_current and memory.older.read()[0].startswith(f"{basis} "):
         return
-    with file_lock(settings.state_dir / "correspondents.lock"), database.snapshot():
+    with file_lock(settings.state_dir / "correspondents-refresh.lock"), database.snapshot():
         if not (state := store.state()):
             return
         basis, secret = f"{state.epoch} {horizon.recipients}", np.frombuffer(state.secret, "u1")

@@ -20,7 +20,7 @@ from tests.servers.programs import require
 class SigningKey:
     def __init__(self):
         key = rsa.generate_private_key(65537, 2048)
-        self._private = key.private_bytes(
+        self.private = key.private_bytes(
             serialization.Encoding.PEM,
             serialization.PrivateFormat.TraditionalOpenSSL,
             serialization.NoEncryption(),
@@ -33,7 +33,7 @@ class SigningKey:
     def sign(self, message, domain="example.net", **options):
         """By default, sign in the strictest form: any changed byte breaks it."""
         options = {"canonicalize": (b"simple", b"simple")} | options
-        return dkim.sign(message, b"s", domain.encode(), self._private, **options) + message
+        return dkim.sign(message, b"s", domain.encode(), self.private, **options) + message
 
     def look_up(self, name, timeout=None):
         return self.record

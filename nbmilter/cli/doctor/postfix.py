@@ -114,7 +114,7 @@ def _follows_a_milter(settings: Settings, values: Parameters) -> bool:
 
 def _forgeable(listener: str) -> Finding:
     text = f"no milter writes Authentication-Results on {listener}, so any sender can forge a pass"
-    fix = f"Unset classifier.trusted_authserv_ids; nbmilter verifies senders itself."
+    fix = "Unset classifier.trusted_authserv_ids; nbmilter verifies senders itself."
     return Finding("fail", "sender proof", text, fix)
 
 
