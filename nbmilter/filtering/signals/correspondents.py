@@ -5,7 +5,6 @@ from collections.abc import Collection
 
 from nbmilter.config.settings import Settings
 from nbmilter.filtering.signals.signal import (
-    UNPROVEN_CREDIT,
     Adjustment,
     AdjustmentFor,
     Effect,
@@ -20,10 +19,13 @@ from nbmilter.mail.wire import raw_values
 from nbmilter.memories.correspondence import CorrespondenceMemory, KnownFacts
 from nbmilter.people.names import names_of
 
+CORRESPONDENT_CREDIT = 2.0
+"""Less than a rescue earns, because spam is often forged in the names of a stolen address book."""
+
 # They yield, because a correspondent's stolen account sends spam that others have reported.
 _REPLY = Adjustment("reply", Effect.CLEAR, yields=True)
 _CORRESPONDENT = Adjustment("correspondent", Effect.CLEAR, yields=True)
-_UNPROVEN = Adjustment("correspondent", Effect.MOVE, -UNPROVEN_CREDIT, yields=True)
+_UNPROVEN = Adjustment("correspondent", Effect.MOVE, -CORRESPONDENT_CREDIT, yields=True)
 _MOST_IDS = 10
 _LONGEST_SEARCHED = 3000
 _LIST_FIELD = re.compile(r"\n(?:List-(?:Id|Post)|Mailing-List):", re.IGNORECASE)

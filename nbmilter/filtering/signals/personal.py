@@ -3,7 +3,6 @@
 from collections.abc import Collection
 
 from nbmilter.filtering.signals.signal import (
-    UNPROVEN_CREDIT,
     Adjustment,
     AdjustmentFor,
     Effect,
@@ -16,6 +15,9 @@ from nbmilter.memories.search import rows_with
 from nbmilter.memories.senders import author_of, is_signed, sender_of
 from nbmilter.people.names import names_of
 from nbmilter.records import Label
+
+UNPROVEN_CREDIT = 5.0
+"""Enough for a newsletter near the line, and too little for plain spam in its sender's name."""
 
 _JUNKED = Adjustment("personal", Effect.TAG)
 _RESCUED = Adjustment("personal", Effect.CLEAR)

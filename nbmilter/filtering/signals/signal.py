@@ -14,9 +14,6 @@ from nbmilter.mail.extract import Extract
 from nbmilter.mail.wire import raw_values
 from nbmilter.records import Assessment, Envelope
 
-UNPROVEN_CREDIT = 5.0
-"""Enough for good mail near the line, and too little for plain spam in a known sender's name."""
-
 _LONGEST_FROM = 2000
 
 
