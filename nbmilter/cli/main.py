@@ -16,6 +16,7 @@ from nbmilter.errors import NbmilterError
 _COMMANDS = {
     "demo": ("demo.command", "Run the daemon on sample mail and show what it does."),
     "serve": ("serve", "Run the daemon."),
+    "setup": ("setup.command", "Show the lines that connect Postfix and Dovecot."),
     "doctor": ("doctor.command", "Check the installation."),
     "status": ("status", "Show what the model knows."),
     "learn": ("learn", "Teach spam and ham."),

@@ -1,0 +1,1 @@
+"""`setup`: what Postfix, Dovecot and the settings need on this machine."""

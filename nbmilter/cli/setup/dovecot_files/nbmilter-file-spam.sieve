@@ -1,0 +1,1 @@
+../../../../config/dovecot/nbmilter-file-spam.sieve
