@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench soak fuzz sample
+.PHONY: demo test lint bench soak fuzz sample deb deb-trial
 
 demo: .venv/.installed
 	$(BIN)/nbmilter demo
@@ -25,6 +25,13 @@ soak: .venv/.installed-dev
 fuzz: .venv/.installed-dev
 	$(BIN)/pip install -q atheris
 	$(BIN)/python -m tests.fuzz.run
+
+deb:
+	packaging/build-deb.sh
+
+# Needs root. WORK is a directory for Debian roots, and OLD a checkout of release 0.1.0.
+deb-trial:
+	tests/package/trial.sh "$(WORK)" dist/nbmilter_*.deb "$(OLD)"
 
 sample: .venv/.installed
 	$(BIN)/python -m nbmilter.config.sample > config/nbmilter.yaml
