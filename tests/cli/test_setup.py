@@ -78,6 +78,11 @@ class Host:
         return contents(self.etc) | {"settings": self.config.read_bytes()}
 
 
+def as_in_the_manual(host):
+    entry = documented("The submission ports", "main.cf").partition("=")[2]
+    return " ".join(entry.split()).replace("inet:127.0.0.1:10027", host.milter)
+
+
 def names(folder):
     return sorted(it.name for it in folder.iterdir())
 
@@ -156,23 +161,24 @@ def test_the_return_listener_is_the_one_in_the_manual(host):
     assert sorted(made.splitlines()) == sorted(host.postconf("-Px").splitlines())
 
 
-def test_each_listener_keeps_its_own_milters_and_ours_goes_last(host):
+def test_each_listener_keeps_its_own_milters(host):
     host.write_postfix(
         "dkim = inet:localhost:8891\n"
         "smtpd_milters = $dkim { unix:av/sock, default_action=accept }\n"
         "milter_protocol = 2\ninbound_milters = unix:other",
         "smtp inet n - y - 1 postscreen\nsmtpd pass - - y - - smtpd\n"
         f"{SUBMISSION}  -o smtpd_milters=$dkim\n465 inet n - y - - smtpd -o smtpd_milters=\n"
+        "2587 inet n - y - - smtpd -o smtpd_milters= -o syslog_name=postfix/submission\n"
         "2525 inet n - y - - smtpd -o smtpd_milters=$inbound_milters\n",
     )
 
     host.setup("--apply")
 
-    optional = f"{{ {host.milter}, default_action=accept }}"
+    optional = as_in_the_manual(host)
     others = "inet:localhost:8891 { unix:av/sock, default_action=accept }"
     assert host.milters("smtpd/pass") == f"{others}, {host.milter}"
-    assert host.milters("submission/inet") == f"inet:localhost:8891, {optional}"
-    assert host.milters("465/inet") == optional
+    assert host.milters("submission/inet") == f"{optional}, inet:localhost:8891"
+    assert host.milters("465/inet") == host.milters("2587/inet") == optional
     assert host.milters("2525/inet") == "unix:other"
     assert host.postconf("-Ph", "smtpd/pass/milter_protocol") == "6"
 
@@ -182,7 +188,7 @@ def test_submission_stops_depending_on_a_milter_that_it_inherited(host):
 
     host.setup("--apply")
 
-    assert host.milters("submission/inet") == f"{{ {host.milter}, default_action=accept }}"
+    assert host.milters("submission/inet") == as_in_the_manual(host)
 
 
 def test_a_port_that_another_filter_has_is_not_taken(host):

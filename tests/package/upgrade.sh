@@ -40,7 +40,7 @@ apt_get install /trial/nbmilter.deb
 hash -r
 [ "$(command -v nbmilter)" = /usr/bin/nbmilter ]
 [ "$settings" = "$(cat /etc/nbmilter/nbmilter.yaml)" ]
-prints '^/usr/lib/nbmilter/' cat "/proc/$(systemctl show -P MainPID nbmilter)/cmdline"
+prints '^/usr/lib/nbmilter/' ps -o args= "$(systemctl show -P MainPID nbmilter)"
 for unit in nbmilter.service nbmilter-milter.socket; do
   prints /lib/systemd/system/ systemctl show -P FragmentPath $unit
   systemctl is-enabled $unit

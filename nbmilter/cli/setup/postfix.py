@@ -18,6 +18,7 @@ LMTP_SOCKET = "private/dovecot-lmtp"
 _PORT_25 = re.compile(r"(.*:)?(smtp|25)/inet|.*/pass")
 _SUBMISSION = re.compile(r"(.*:)?(submissions?|smtps|587|465)/inet")
 _MILTER = re.compile(r"\{[^}]*\}|[^\s,]+")
+_OPTIONAL = "default_action=accept, connect_timeout=2s, command_timeout=2s, content_timeout=5s"
 _RETURN_PARAMETERS = {"return_milters": "", "return_overrides": "no_header_body_checks"}
 _RETURN_OPTIONS = {
     "syslog_name": "postfix/filtered",
@@ -68,7 +69,7 @@ class PostfixPlan:
 
     def filter_port_25(self, proxy: Address | None) -> None:
         """Add the milter, except where mail already goes through our `proxy`."""
-        listeners = self._listeners(_PORT_25)
+        listeners = [it for it in self._listeners() if _PORT_25.fullmatch(it)]
         if not listeners:
             raise SettingsError("master.cf has no smtpd on port 25; see docs/postfix.md")
         for service in listeners:
@@ -80,7 +81,7 @@ class PostfixPlan:
                 continue
             if obstacle := self._obstacle(service):
                 raise SettingsError(f"{obstacle}; choose a placement from docs/postfix.md")
-            self._append_milter(service, "inbound_milters", self._endpoint(service))
+            self._add_milter(service, "inbound_milters", self._endpoint(service), first=False)
             if after_queue:
                 self._notes.append(
                     f"Released mail will skip {after_queue}, the content_filter of {service}. "
@@ -89,7 +90,7 @@ class PostfixPlan:
 
     def watch_submission(self) -> None:
         """nbmilter notes whom people write to, and must never be what stops them sending."""
-        listeners = self._listeners(_SUBMISSION)
+        listeners = [it for it in self._listeners() if self._is_submission(it)]
         if not listeners:
             self._notes.append("There is no submission port. Run this again if you add one.")
         for service in listeners:
@@ -99,8 +100,9 @@ class PostfixPlan:
             if obstacle := self._obstacle(service):
                 self._notes.append(f"{obstacle}, so it is left alone.")
                 continue
-            entry = f"{{ {self._endpoint(service)}, default_action=accept }}"
-            self._append_milter(service, "submission_milters", entry)
+            entry = f"{{ {self._endpoint(service)}, {_OPTIONAL} }}"
+            # A DKIM signer must come after any milter that may add a header.
+            self._add_milter(service, "submission_milters", entry, first=True)
 
     def add_return_listener(self, address: Address) -> None:
         if any(re.fullmatch(rf"(.*:)?{address.port}/inet", it) for it in self._postfix.services):
@@ -158,9 +160,15 @@ class PostfixPlan:
             await_answer(self._new_listener, "Postfix's log has the cause.", greeting=b"220")
         run("postfix", "status")
 
-    def _listeners(self, kind: re.Pattern[str]) -> list[str]:
+    def _listeners(self) -> list[str]:
         services = self._postfix.services.items()
-        return [name for name, program in services if program == "smtpd" and kind.fullmatch(name)]
+        return [name for name, program in services if program == "smtpd"]
+
+    def _is_submission(self, service: str) -> bool:
+        """One on another port is known by its name in the log, as `doctor` knows it."""
+        logged_as = self._postfix.value(service, "syslog_name").rpartition("/")[2]
+        names = (service, f"{logged_as}/inet")
+        return not _PORT_25.fullmatch(service) and any(map(_SUBMISSION.fullmatch, names))
 
     def _milters(self, service: str) -> list[str]:
         return _MILTER.findall(self._postfix.value(service, "smtpd_milters"))
@@ -194,13 +202,15 @@ class PostfixPlan:
             )
         return str(self._milter)
 
-    def _append_milter(self, service: str, name: str, entry: str) -> None:
-        """Give a listener its present milters, and then ours."""
+    def _add_milter(self, service: str, name: str, entry: str, *, first: bool) -> None:
+        """Give a listener our milter, before or after its present ones."""
         # `$smtpd_milters` would refer to itself once the listener overrides it, so it is copied.
         others = self._postfix.as_written(service, "smtpd_milters")
         if any(map(self._is_ours, milters := self._milters(service))):
             others = ", ".join(it for it in milters if not self._is_ours(it))
-        value = f"{others}, {entry}" if self._milters(service) and others else entry
+        value = entry
+        if milters and others:
+            value = f"{entry}, {others}" if first else f"{others}, {entry}"
         name = next(
             candidate
             for candidate in (name if number == 1 else f"{name}_{number}" for number in count(1))
