@@ -1,9 +1,12 @@
 """Which domains have one owner, by the public suffix list."""
 
+from functools import lru_cache
+
 from nbmilter.mail.addresses import with_ascii_domain
 from nbmilter.mail.reading.links import _suffixes
 
 
+@lru_cache(maxsize=1024)
 def are_aligned(one: str, other: str) -> bool:
     """Tell whether two domains are in relaxed alignment (RFC 7489, 3.1)."""
     one, other = (with_ascii_domain(it.lower().removesuffix(".")) for it in (one, other))

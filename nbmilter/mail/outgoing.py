@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 from msgspec import Struct
 
@@ -97,6 +98,7 @@ class SentHeader:
         )
 
 
+@lru_cache(maxsize=1024)
 def canonical(name: str) -> str:
     """Return the form in which two spellings of a login or a mailbox are equal."""
     mailbox = mailbox_of(name)
@@ -104,4 +106,4 @@ def canonical(name: str) -> str:
 
 
 def message_ids(value: str) -> list[str]:
-    return _MESSAGE_ID.findall(value)
+    return _MESSAGE_ID.findall(value.lower())

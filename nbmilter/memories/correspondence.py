@@ -10,7 +10,7 @@ import numpy as np
 
 from nbmilter.config.settings import Settings
 from nbmilter.files import file_lock
-from nbmilter.memories.array_file import ArrayFile
+from nbmilter.memories.array_file import ArrayFile, Arrays
 from nbmilter.store.clock import trusted_now
 from nbmilter.store.correspondence import CorrespondenceStore, FactDigests, Horizon
 from nbmilter.store.sql.database import Database
@@ -41,14 +41,20 @@ class CorrespondenceMemory:
     def __init__(self, state_dir: Path) -> None:
         self.older = ArrayFile(state_dir / "correspondents", _LAYOUT)
         self.recent = ArrayFile(state_dir / "correspondents-recent", _LAYOUT)
+        self._last: tuple[Arrays, Arrays, KnownFacts] | None = None
 
     def read(self) -> KnownFacts | None:
         # Facts move from the recent file to the older one, so this order misses none.
         recent = self.recent.read()[1]
         if not len(recent["secret"]):
             return None
-        older = self.older.read()[1]
-        return KnownFacts(recent["secret"].tobytes(), recent["facts"].data, older["facts"].data)
+        older, last = self.older.read()[1], self._last
+        if not (last and last[0] is recent and last[1] is older):
+            known = KnownFacts(
+                recent["secret"].tobytes(), recent["facts"].data, older["facts"].data
+            )
+            last = self._last = recent, older, known
+        return last[2]
 
 
 def refresh_correspondence(settings: Settings, database: Database) -> None:

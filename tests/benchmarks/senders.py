@@ -16,6 +16,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from nbmilter.config.dns import DnsSettings
+from nbmilter.config.settings import CorrespondentSettings
 from nbmilter.config.values import Address
 from nbmilter.evaluation.corpus import from_index
 from nbmilter.filtering.filter import Filter
@@ -24,6 +25,7 @@ from nbmilter.mail.outgoing import SentHeader, SentMessage
 from nbmilter.memories.correspondence import refresh_correspondence
 from nbmilter.records import VoteRank
 from nbmilter.store.correspondence import CorrespondenceStore
+from nbmilter.store.sql.sqlite import Sqlite
 from tests.benchmarks.corrections import REPORTER, Site, to
 from tests.samples import ham, message
 from tests.servers import daemon
@@ -32,45 +34,50 @@ from tests.servers.dns import empty_resolver, silent_resolver
 from tests.servers.next_hop import NextHop
 
 TAUGHT, JUDGED, TURN = 13_000, 6000, 100
-WAITING_SENDERS, ROUNDS, TIMED_A_ROUND = 50, 6, 300
+WAITING_SENDERS, ROUNDS, TIMED_A_ROUND = 50, 10, 200
+
+
+def knowing(settings, folder, authors):
+    """Return a verifying filter on a copy of the state, whose user has written to `authors`."""
+    shutil.copytree(settings.state_dir, folder)
+    settings = replace(settings, state_dir=folder, dns=DnsSettings(Address(empty_resolver())))
+    sent = [
+        SentMessage(REPORTER, REPORTER, (it,), f"id-{it}", time.time(), False) for it in authors
+    ]
+    with closing(Sqlite(folder)) as database:
+        CorrespondenceStore(database).add(sent)
+        refresh_correspondence(settings, database)
+    return Filter(settings.verifying())
 
 
 def measure_cost(folder, samples):
-    """The worst case: the recipient has written to every author in the corpus."""
     site, raw = Site(folder / "site"), [it.content for it in samples[TAUGHT : TAUGHT + JUDGED]]
     with closing(site.database):
         lessons = [(extract_message(it.content), it.label, "root") for it in samples[:TAUGHT]]
         site.teach(lessons, VoteRank.OPERATOR)
         site.filter()
-        shutil.copytree(site.settings.state_dir, folder / "bare")
-        authors = {SentHeader(it.content).author for it in samples}
-        CorrespondenceStore(site.database).add(
-            [
-                SentMessage(REPORTER, REPORTER, (it,), f"id-{it}", time.time(), False)
-                for it in authors
-            ]
-        )
-        refresh_correspondence(site.settings, site.database)
-    settings = replace(site.settings, dns=DnsSettings(Address(empty_resolver())))
+    authors = sorted({SentHeader(it.content).author for it in samples})
     filters = {
-        "without": Filter(replace(settings, state_dir=folder / "bare")),
-        "with": Filter(settings.verifying()),
+        "off": Filter(replace(site.settings, correspondents=CorrespondentSettings(keep_days=0))),
+        "a tenth known": knowing(site.settings, folder / "tenth", authors[::10]),
+        "all known": knowing(site.settings, folder / "all", authors),
     }
     envelope, chance = to(REPORTER), random.Random(1)
     # This also loads the libraries, which a worker does once.
-    judged = [filters["with"].judge(it, envelope) for it in raw]
-    assert judged[0].assessment.ready
-    proofs, seconds = sum(bool(it.proof) for it in judged), dict.fromkeys(filters, 0.0)
+    assert all(it.judge(raw[0], envelope).assessment.ready for it in filters.values())
+    assert any(filters["all known"].judge(it, envelope).proof for it in raw)
+    proofs, seconds = dict.fromkeys(filters, 0), dict.fromkeys(filters, 0.0)
     for start in range(0, len(raw), TURN):
-        for name, filter in chance.sample(list(filters.items()), 2):
+        for name, filter in chance.sample(list(filters.items()), len(filters)):
             started = time.process_time()
             for it in raw[start : start + TURN]:
-                extract = filter.judge(it, envelope).extract
-                if name == "with":
-                    filter.correspondents.news_of_lists(extract)
+                judgement = filter.judge(it, envelope)
+                filter.correspondents.news_of_lists(judgement.extract)
+                proofs[name] += bool(judgement.proof)
             seconds[name] += time.process_time() - started
-    print(f"{len(authors)} correspondents. Needed proof: {proofs} of {len(raw)} messages")
-    print(", ".join(f"{1000 * it / len(raw):.3f} ms of CPU {name}" for name, it in seconds.items()))
+    print(f"{len(raw)} messages, {len(authors)} authors")
+    for name, taken in seconds.items():
+        print(f"{name}: {1000 * taken / len(raw):.3f} ms of CPU, {proofs[name]} needed proof")
 
 
 def measure_silence(folder):

@@ -48,6 +48,7 @@ def test_replies_count_for_the_site_and_correspondents_for_the_person(store, rea
 
     assert reason("Pat <PAT+x@example.net>", "1@x", BOB, Proof.UNPROVEN) == "reply"
     assert (reason(), reason(to=BOB)) == ("correspondent", "")
+    assert reason(f"eve@example.net, {PAT}", "1@x") == reason(f"eve@example.net ({PAT})") == ""
     assert reason("eve@example.net", "1@x") == reason(cites="2@x", to=BOB) == ""
 
 
@@ -59,6 +60,23 @@ def test_an_id_that_a_list_has_shown_needs_proof(store, reason):
     assert reason(cites="2@x", proof=Proof.UNPROVEN) == reason(cites="1@x") == "reply"
     for author, id in ((PAT, "1@x"), ("club@example.org", "3@x"), (PAT, "4@x")):
         assert reason(author, id, proof=Proof.UNPROVEN) == ""
+
+
+def test_list_mail_gives_away_its_address_and_only_our_ids(settings, database, store):
+    store.add([sent()])
+    refresh_correspondence(settings, database)
+    fields = b"List-Post: <mailto:Club@example.org>\r\nReferences: <0@y>\r\n <1@x>\r\n"
+
+    def news(raw):
+        filter = Filter(settings)
+        return filter.correspondents.news_of_lists(filter.judge(raw).extract)
+
+    assert news(message(headers=b"Message-ID: <1@x>\r\n")) is None
+    post = news(message(headers=fields))
+    assert post == ListPost("club@example.org", ("1@x",))
+    store.add([], [post])
+    refresh_correspondence(settings, database)
+    assert news(message(headers=fields)) is None
 
 
 def test_ids_expire_before_correspondents_do(store, reason):

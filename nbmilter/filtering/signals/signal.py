@@ -33,14 +33,20 @@ class Inspection:
     domain_to_prove: str = ""
     """Set once a signal has been given that answer."""
     _has_trusted_pass: bool | None = None
+    _authors: list[str] | None = None
+    _is_from_cut: bool = False
 
     def authors(self) -> list[str]:
-        return header_addresses(self._claimed()[:_LONGEST_FROM])
+        if self._authors is None:
+            claimed = ",".join(raw_values(self.raw, "From"))
+            self._authors = header_addresses(claimed[:_LONGEST_FROM])
+            self._is_from_cut = len(claimed) > _LONGEST_FROM
+        return self._authors
 
     def sole_author(self) -> str | None:
         """With two authors, the one that the reader is shown may not be the one that we checked."""
         authors = self.authors()
-        return authors[0] if len(authors) == 1 and len(self._claimed()) <= _LONGEST_FROM else None
+        return authors[0] if len(authors) == 1 and not self._is_from_cut else None
 
     def author_is_proven(self) -> bool:
         """Tell whether DKIM or SPF vouches for the From domain. This never waits.
@@ -56,9 +62,6 @@ class Inspection:
             )
             self.domain_to_prove = "" if self._has_trusted_pass else domain
         return self._has_trusted_pass or (self.supposes_proof and bool(self.domain_to_prove))
-
-    def _claimed(self) -> str:
-        return ",".join(raw_values(self.raw, "From"))
 
 
 class Recipient(Struct, frozen=True):
