@@ -42,7 +42,8 @@ _COMMANDS = {
     "choices": ("choices", "See and remove people's choices about senders."),
     "imap": ("imap", "Learn from IMAP folders."),
     "web": ("web", "Set the page's password and read its audit log."),
-    "digest": ("web", "Send the quarantine digests."),
+    "digest": ("digest", "Send the quarantine digests."),
+    "link": ("digest", "Send a recipient a new link to their held mail."),
 }
 
 

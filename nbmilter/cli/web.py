@@ -1,7 +1,6 @@
-"""`web password`, `users`, `remove-user`, `revoke-links` and `audit`; and `digest`."""
+"""`web password`, `users`, `remove-user`, `revoke-links` and `audit`."""
 
 import sys
-import time
 
 import click
 from msgspec.structs import asdict
@@ -17,11 +16,10 @@ from nbmilter.cli.output import (
     write_line,
     write_table,
 )
-from nbmilter.errors import InputError, SettingsError
+from nbmilter.errors import InputError
 from nbmilter.store.audit import AuditLog
 from nbmilter.store.web.accounts import OperatorStore
 from nbmilter.store.web.secret import replace_signing_key
-from nbmilter.text import counted
 from nbmilter.web.accounts import DEFAULT_ACCOUNT, Accounts
 
 
@@ -105,34 +103,3 @@ def audit(
         for it in entries
     )
     write_table(("TIME", "WHO", "FROM", "ACTION", "ON", "DETAIL"), rows, "No entries.")
-
-
-@click.command()
-@click.option("--dry-run", is_flag=True, help="List who would get one, and send nothing.")
-@json_option
-@click.pass_obj
-def digest(context: Context, dry_run: bool, as_json: bool) -> None:
-    """Send digests now, of the held mail that no digest has listed yet."""
-    from nbmilter.quarantine.digests.sending import LOCK, DigestRun
-    from nbmilter.smtp.delivery import deliverer
-
-    settings = context.settings
-    if not settings.digest.is_used:
-        raise SettingsError(
-            "digests are off; set digest.mailboxes_file, digest.mailboxes_command or "
-            "digest.operator"
-        )
-    due = DigestRun(settings, context.database, time.time())
-    failed = any_due = False
-    with context.database.exclusive(LOCK, wait=True):
-        for it in due.preview() if dry_run else due.send(deliverer(settings)):
-            any_due, failed = True, failed or bool(it.problem)
-            if as_json:
-                write_json(it)
-            else:
-                cause = f": {it.problem}" if it.problem else ""
-                write_line(f"{it.to}: {counted(it.messages, 'message')}, {it.result}{cause}")
-    if not (any_due or as_json):
-        write_line("No mail has been held since the last digests.")
-    if failed:
-        sys.exit(1)

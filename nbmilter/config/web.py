@@ -2,10 +2,10 @@
 
 import re
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 from urllib.parse import urlsplit
 
-from msgspec import Meta
+from msgspec import Meta, field
 
 from nbmilter.config.values import Address, Count, Days, Network, Section, about
 
@@ -17,6 +17,8 @@ _TIME_OF_DAY = re.compile(r"(?:[01]?[0-9]|2[0-3]):[0-5][0-9]")
 _ATOM = r"[\w!#$%&'*+/=?^`{|}~-]+"
 PLAIN_ADDRESS = re.compile(rf"(?!.*=\?){_ATOM}(?:\.{_ATOM})*@[\w-]+(?:\.[\w-]+)*")
 """An address that needs no quoting, in an envelope or in a header, where `=?` starts a code."""
+
+LanguageCode = Literal["en", "de"]
 
 
 class WebSettings(Section, frozen=True):
@@ -98,6 +100,13 @@ class DigestSettings(Section, frozen=True):
     max_listed: Annotated[
         Count, about("A digest lists this many messages and counts the rest.")
     ] = 100
+    language: Annotated[
+        LanguageCode, about("The language of digests and of recipients' pages: en or de.")
+    ] = "en"
+    languages: Annotated[
+        dict[str, LanguageCode],
+        about("Another for some domains or mailboxes: {example.de: de, ann@example.de: en}."),
+    ] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.mailboxes_file and self.mailboxes_command:
@@ -108,6 +117,14 @@ class DigestSettings(Section, frozen=True):
         for time in self.times:
             if not _TIME_OF_DAY.fullmatch(time):
                 raise ValueError(f"times: expected a time such as '07:00', got {time!r}")
+        for name in self.languages:
+            if not PLAIN_ADDRESS.fullmatch(name if "@" in name else f"anyone@{name}"):
+                raise ValueError(f"languages: expected a domain or an address, got {name!r}")
+
+    def language_of(self, mailbox: str) -> LanguageCode:
+        chosen = {name.lower(): code for name, code in self.languages.items()}
+        mailbox = mailbox.lower()
+        return chosen.get(mailbox) or chosen.get(mailbox.rpartition("@")[2], self.language)
 
     @property
     def has_mailboxes(self) -> bool:

@@ -1,12 +1,13 @@
 """What people have chosen about senders, by junking and rescuing mail, and taking that back."""
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from nbmilter.config.settings import Settings
-from nbmilter.learning.trainer import Trainer
+from nbmilter.learning.trainer import Batch, Trainer
 from nbmilter.mail.addresses import mailbox_of
 from nbmilter.mail.extract import unpack
 from nbmilter.memories.choices import choices_among, facts_of
@@ -56,9 +57,18 @@ def choices_of(settings: Settings, database: Database, person: str | None) -> li
 
 
 def remove_choices(
-    actor: Actor, settings: Settings, trainer: Trainer, person: str, choices: Sequence[Choice]
+    actor: Actor,
+    settings: Settings,
+    trainer: Trainer,
+    person: str,
+    choices: Sequence[Choice],
+    *,
+    refit: bool = True,
 ) -> None:
-    """Undo the corrections behind a person's choices. Other people's votes stand."""
+    """Undo the corrections behind a person's choices. Other people's votes stand.
+
+    Without `refit`, the refit that this asks for is left to the daemon.
+    """
     names = _names(settings, person)
 
     def undo(lesson: Lesson) -> None:
@@ -66,7 +76,8 @@ def remove_choices(
             if folded(user) in names and vote.rank is VoteRank.CORRECTION:
                 lesson.votes[user] = replace(vote, undone=True)
 
-    with trainer.batch() as batch:
+    with ExitStack() as stack:
+        batch = stack.enter_context(trainer.batch()) if refit else Batch(trainer.ledger, stack)
         trainer.amend(sorted({id for choice in choices for id in choice.lessons}), undo, batch)
     for choice in choices:
         actor.record("remove-choice", choice.sender, f"for {person}")

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from msgspec import Struct
 
 from nbmilter.config.settings import Settings
-from nbmilter.errors import DeliveryError, InputError, RefusedError, StoreError
+from nbmilter.errors import DeliveryError, InputError, RefusedError, StoreError, UnconfirmedError
 from nbmilter.filtering.filter import Filter
 from nbmilter.learning.content import lesson_content_of
 from nbmilter.learning.trainer import Trainer
@@ -86,8 +86,8 @@ class Quarantine:
         pieces = stamp_message(message, stamp.headers(self._settings.own_name))
         try:
             refused = self._deliver(Envelope(sender, claimed), pieces)
-        except DeliveryError:
-            self.store.unclaim(held.id, addresses)
+        except DeliveryError as error:
+            self.store.unclaim(held.id, addresses, isinstance(error, UnconfirmedError))
             raise
         delivered = [address for address in addresses if address not in refused]
         self._remove(held.id, delivered, Fate.RELEASED)
@@ -102,8 +102,11 @@ class Quarantine:
     def delete(self, held: Held, vote: Vote | None = None) -> None:
         """Delete the copies of `held.recipients`, after teaching `vote`, if one is given."""
         if vote:
-            self._teach(self.message(held.id), vote)
+            self.teach(held.id, vote)
         self._remove(held.id, held.recipients, Fate.DELETED)
+
+    def teach(self, id: str, vote: Vote) -> None:
+        self._teach(self.message(id), vote)
 
     def rescore(self, filter: Filter) -> Iterator[Rescored]:
         """Judge all held mail by today's model and rules. Nothing is changed."""

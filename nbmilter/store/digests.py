@@ -10,13 +10,14 @@ from typing import NamedTuple
 
 from nbmilter.mail.ids import first_id_at
 from nbmilter.store.clock import LARGEST_STEP
+from nbmilter.store.deletions import DeletionStore
 from nbmilter.store.sql.database import Database, batches, marks
 
 OPERATOR = ""
 """The reader of the copies that are nobody else's."""
 
 _SELECT = "SELECT score, id, recipient, reader FROM held_copies JOIN held USING (id) WHERE"
-_WAITING = "reader IS NULL AND (id < ? OR id > ?)"
+_WAITING = "reader IS NULL AND deletion IS NULL AND (id < ? OR id > ?)"
 _THE_COPY = "id = ? AND recipient = ?"
 
 
@@ -47,7 +48,7 @@ class DigestStore:
 
     def unconfirmed(self) -> list[HeldCopy]:
         """List the copies whose recipient's digest was refused, or was cut short by a crash."""
-        query = f"{_SELECT} reader > ? AND NOT announced"
+        query = f"{_SELECT} reader > ? AND NOT announced AND deletion IS NULL"
         return [HeldCopy(*row) for row in self._database.rows(query, (OPERATOR,))]
 
     def take(self, copies: Sequence[HeldCopy], reader: str) -> list[HeldCopy]:
@@ -82,7 +83,14 @@ class DigestStore:
         query = "SELECT DISTINCT mailbox FROM held_copies WHERE reader = ?"
         return self._database.column(query, (reader,))
 
+    def announced_to(self, reader: str) -> list[HeldCopy]:
+        """List the copies of a reader's earlier digests that are still held."""
+        query = f"{_SELECT} reader = ? AND announced AND deletion IS NULL"
+        return [HeldCopy(*row) for row in self._database.rows(query, (reader,))]
+
     def forget_reader(self, mailbox: str) -> None:
+        """Take an erased person's name off held copies, and end their undo of deleted ones."""
+        DeletionStore(self._database).erase(mailbox)
         query = "UPDATE held_copies SET reader = ? WHERE reader = ?"
         self._database.execute(query, (OPERATOR, mailbox))
 

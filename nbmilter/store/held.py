@@ -1,14 +1,17 @@
 """Held mail: its bytes, its envelope, and one copy to release or delete per recipient."""
 
+import re
 import time
 from collections.abc import Iterator, Sequence
 from operator import attrgetter
 from typing import Literal
 
 from msgspec import Struct, msgpack
+from msgspec.structs import replace
 
-from nbmilter.mail.addresses import mailbox_of
+from nbmilter.mail.addresses import header_addresses, mailbox_of
 from nbmilter.mail.ids import first_id_at
+from nbmilter.mail.wire import raw_values
 from nbmilter.records import Envelope, EnvelopePath
 from nbmilter.store.clock import arrival_time, expired_ids
 from nbmilter.store.sql.database import (
@@ -26,6 +29,14 @@ _COLUMNS = "id, received_at, sender, author, subject, score, probability, size, 
 _values = attrgetter(*_COLUMNS.split(", "))
 _ORDERS = {"newest": "id DESC", "lowest": "{score}, id", "highest": "{score} DESC, id DESC"}
 _BYTES_DELETED_AT_ONCE = 4 << 20
+_LONGEST_ADDRESS = 320
+_LONGEST_FROM = 100_000
+_SELECT = f"SELECT {_COLUMNS}, author_address FROM held WHERE"
+# A message whose copies have all been deleted stays for a moment, in case that is undone.
+_NOT_DELETED = (
+    "id NOT IN (SELECT id FROM held_copies AS deleted WHERE deletion IS NOT NULL AND NOT EXISTS "
+    "(SELECT 1 FROM held_copies WHERE id = deleted.id AND deletion IS NULL))"
+)
 
 HeldOrder = Literal["newest", "lowest", "highest"]
 
@@ -43,6 +54,13 @@ class Held(Struct):
     size: int
     client: str
     recipients: list[str] = []
+    author_address: str = ""  # The store fills it in.
+
+    @property
+    def author_name(self) -> str:
+        """What From has besides the address."""
+        address = rf"<?{re.escape(self.author_address)}>?\s*$"
+        return re.sub(address, "", self.author, flags=re.IGNORECASE).strip(' "')
 
 
 class HeldFilter(Struct, frozen=True):
@@ -53,6 +71,7 @@ class HeldFilter(Struct, frozen=True):
     since: float | None = None
     lowest_score: float | None = None
     highest_score: float | None = None
+    until: float | None = None
 
 
 class HeldStore:
@@ -68,10 +87,12 @@ class HeldStore:
     def add(self, held: Held, envelope: Envelope, message: bytes) -> None:
         """Store a message for the envelope's recipients. It is synced when this returns."""
         paths = {path.address: path for path in reversed(envelope.recipients)}
+        held.author_address = _first_address(",".join(raw_values(message, "From")))
         with self._database.transaction():
             held.received_at = arrival_time(self._database, held.received_at)
-            row = *_values(held), _searchable(held), len(_shared_text(held))
-            self._database.insert("held", f"{_COLUMNS}, searchable, shared_length", [row])
+            row = *_values(held), held.author_address, _searchable(held), len(_shared_text(held))
+            columns = f"{_COLUMNS}, author_address, searchable, shared_length"
+            self._database.insert("held", columns, [row])
             content = held.id, msgpack.encode(envelope.sender), message
             self._database.insert("held_messages", "id, sender_path, message", [content])
             self._database.execute_many(
@@ -89,7 +110,7 @@ class HeldStore:
         where, values = _where(chosen)
         page = page_clause(limit, skip)
         ordering = _ORDERS[order].format(score=_score_column(chosen))
-        query = f"SELECT {_COLUMNS} FROM held WHERE {where} ORDER BY {ordering}{page}"
+        query = f"{_SELECT} {where} ORDER BY {ordering}{page}"
         for rows in batches(self._database.rows(query, values)):
             yield from self._with_recipients(rows, chosen.mailboxes)
 
@@ -99,14 +120,15 @@ class HeldStore:
 
     def totals(self) -> tuple[int, int]:
         """Return the number of messages and their bytes."""
-        messages, size = self._database.rows("SELECT COUNT(*), SUM(size) FROM held")[0]
+        query = f"SELECT COUNT(*), SUM(size) FROM held WHERE {_NOT_DELETED}"
+        messages, size = self._database.rows(query)[0]
         return messages, int(size or 0)
 
     def get(self, id: str, mailboxes: Sequence[str] | None = None) -> Held | None:
         return next(iter(self.get_many([printable(id)], mailboxes)), None)
 
     def get_many(self, ids: Sequence[str], mailboxes: Sequence[str] | None = None) -> list[Held]:
-        rows = self._database.rows_in(f"SELECT {_COLUMNS} FROM held WHERE id IN", ids)
+        rows = self._database.rows_in(f"{_SELECT} id IN", ids)
         return self._with_recipients(rows, mailboxes)
 
     def content(self, id: str) -> tuple[EnvelopePath, bytes] | None:
@@ -118,22 +140,39 @@ class HeldStore:
 
     def claim(self, id: str, recipients: Sequence[str], seconds: float) -> list[EnvelopePath]:
         """Reserve those copies that nobody else is releasing. A crash only lets the claim lapse."""
-        now = time.time()
         with self._database.transaction():
-            self._lock(id)
-            rows = self._database.rows_in(
-                "SELECT recipient, path FROM held_copies "
-                "WHERE id = ? AND claimed_until < ? AND recipient IN",
-                recipients,
-                id,
-                now,
-            )
-            self._set_claims(id, [recipient for recipient, _ in rows], now + seconds)
-        return [msgpack.decode(path, type=EnvelopePath) for _, path in rows]
+            free = self.lock_free_copies(id, recipients)
+            self._set_claims(id, list(free), time.time() + seconds)
+        return [msgpack.decode(path, type=EnvelopePath) for path in free.values()]
 
-    def unclaim(self, id: str, recipients: Sequence[str]) -> None:
-        with self._database.transaction():
-            self._set_claims(id, recipients, 0)
+    def lock_free_copies(self, id: str, recipients: Sequence[str]) -> dict[str, bytes]:
+        """In a transaction, return the paths of those that are neither claimed nor deleted."""
+        self._lock(id)
+        query = (
+            "SELECT recipient, path FROM held_copies "
+            "WHERE id = ? AND claimed_until < ? AND deletion IS NULL AND recipient IN"
+        )
+        return dict(self._database.rows_in(query, recipients, id, time.time()))
+
+    def unclaim(self, id: str, recipients: Sequence[str], may_have_arrived: bool = False) -> None:
+        self._database.execute_many(
+            "UPDATE held_copies SET claimed_until = 0, may_have_arrived = may_have_arrived OR ? "
+            "WHERE id = ? AND recipient = ?",
+            [(may_have_arrived, id, recipient) for recipient in recipients],
+        )
+
+    def may_have_arrived(self, messages: Sequence[Held]) -> list[Held]:
+        """Narrow to the copies whose release got no answer, or was cut short by a crash."""
+        query = (
+            "SELECT id, recipient FROM held_copies "
+            "WHERE (may_have_arrived OR claimed_until BETWEEN 1 AND ?) AND id IN"
+        )
+        copies = set(self._database.rows_in(query, [it.id for it in messages], time.time()))
+        return [
+            replace(held, recipients=theirs)
+            for held in messages
+            if (theirs := [to for to in held.recipients if (held.id, to) in copies])
+        ]
 
     def remove(self, id: str, recipients: Sequence[str]) -> None:
         with self._database.transaction():
@@ -142,10 +181,12 @@ class HeldStore:
                 "DELETE FROM held_copies WHERE id = ? AND recipient = ?",
                 [(id, recipient) for recipient in recipients],
             )
-            held = self.get(id)
-            if held is None:
+            left = self._database.column("SELECT recipient FROM held_copies WHERE id = ?", (id,))
+            if not left:
                 self._database.execute("DELETE FROM held WHERE id = ?", (id,))
             else:
+                held = _held_of(self._database.rows(f"{_SELECT} id = ?", (id,))[0])
+                held.recipients = sorted(left)
                 query = "UPDATE held SET searchable = ? WHERE id = ?"
                 self._database.execute(query, (_searchable(held), id))
 
@@ -162,19 +203,32 @@ class HeldStore:
 
     def _set_claims(self, id: str, recipients: Sequence[str], until: float) -> None:
         self._database.execute_many(
-            "UPDATE held_copies SET claimed_until = ? WHERE id = ? AND recipient = ?",
+            "UPDATE held_copies SET may_have_arrived = may_have_arrived OR claimed_until > 0, "
+            "claimed_until = ? WHERE id = ? AND recipient = ?",
             [(until, id, recipient) for recipient in recipients],
         )
 
     def _with_recipients(
         self, rows: Sequence[SqlRow], mailboxes: Sequence[str] | None
     ) -> list[Held]:
-        found = {row[0]: Held(*row) for row in rows}
-        query = "SELECT id, recipient, mailbox FROM held_copies WHERE id IN"
+        found = {row[0]: _held_of(row) for row in rows}
+        query = "SELECT id, recipient, mailbox FROM held_copies WHERE deletion IS NULL AND id IN"
         for id, recipient, mailbox in sorted(self._database.rows_in(query, list(found))):
             if mailboxes is None or mailbox in mailboxes:
                 found[id].recipients.append(recipient)
         return [held for held in found.values() if held.recipients]
+
+
+def _held_of(row: SqlRow) -> Held:
+    held = Held(*row[:-1])
+    held.author_address = row[-1] or _first_address(held.author)  # Schema 1 did not keep it.
+    return held
+
+
+def _first_address(header: str) -> str:
+    addresses = header_addresses(header[:_LONGEST_FROM])
+    # The end of an address says where it is from.
+    return printable(addresses[0][-_LONGEST_ADDRESS:]) if addresses else ""
 
 
 def _in_small_runs(sizes: list[SqlRow]) -> Iterator[list[str]]:
@@ -212,9 +266,13 @@ def _where(chosen: HeldFilter) -> tuple[str, list[object]]:
     where.add("id >= ?", None if chosen.since is None else first_id_at(chosen.since))
     where.add(f"{_score_column(chosen)} >= ?", chosen.lowest_score)
     where.add(f"{_score_column(chosen)} <= ?", chosen.highest_score)
+    where.add("received_at <= ?", chosen.until)
     if chosen.mailboxes is None:
-        return str(where), where.values
-    theirs = f"id IN (SELECT id FROM held_copies WHERE mailbox IN ({marks(chosen.mailboxes)}))"
+        return f"{where} AND {_NOT_DELETED}", where.values
+    theirs = (
+        "id IN (SELECT id FROM held_copies "
+        f"WHERE deletion IS NULL AND mailbox IN ({marks(chosen.mailboxes)}))"
+    )
     return f"{where} AND {theirs if chosen.mailboxes else 'FALSE'}", [
         *where.values,
         *chosen.mailboxes,

@@ -12,14 +12,15 @@ _LONGEST_NOTICE_BYTES = 450
 class Notice(NamedTuple):
     """One line that reports an action's result."""
 
-    kind: Literal["done", "problem"]
+    kind: Literal["done", "warning", "problem"]
     text: str
+    deletion: str = ""  # With this, the line offers to undo it.
 
 
 def seal(key: bytes, notices: list[Notice]) -> str:
     short = [
-        (kind, text.encode()[:_LONGEST_NOTICE_BYTES].decode(errors="ignore"))
-        for kind, text in notices[:MOST_NOTICES]
+        (kind, text.encode()[:_LONGEST_NOTICE_BYTES].decode(errors="ignore"), deletion)
+        for kind, text, deletion in notices[:MOST_NOTICES]
     ]
     return URLSafeSerializer(key, "notice").dumps(short)
 

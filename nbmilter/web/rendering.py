@@ -6,6 +6,7 @@ import time
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from nbmilter import __version__
+from nbmilter.languages import ENGLISH, zone_at
 from nbmilter.text import counted, printable
 
 _WITHIN_LINES = re.compile(r"[^\n\t]+")
@@ -20,7 +21,7 @@ def make_templates() -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    environment.globals["version"] = __version__
+    environment.globals.update(ENGLISH.template_globals(), version=__version__)
     environment.filters.update(
         line=printable,
         lines=printable_lines,
@@ -28,7 +29,8 @@ def make_templates() -> Environment:
         short="{:g}".format,
         score=_score,
         percent=percent,
-        moment=_moment,
+        moment=ENGLISH.moment,
+        zone=zone_at,
         full_moment=lambda at: time.strftime("%Y-%m-%d %H:%M:%S %Z", time.localtime(at)),
         counted=counted,
     )
@@ -46,9 +48,3 @@ def printable_lines(text: str) -> str:
 
 def _score(score: float) -> str:
     return f"{round(score, 1) + 0.0:.1f}"  # Adding zero turns -0.0 into 0.0.
-
-
-def _moment(at: float) -> str:
-    then = time.localtime(at)
-    is_this_year = then.tm_year == time.localtime().tm_year
-    return time.strftime("%-d %b %H:%M" if is_this_year else "%-d %b %Y %H:%M", then)

@@ -12,7 +12,9 @@ from urllib.parse import urlencode
 from aiohttp import web
 
 from nbmilter.errors import InputError
+from nbmilter.languages import ENGLISH, language_named
 from nbmilter.operations.actor import Actor
+from nbmilter.quarantine.digests.links import LINK_PATH
 from nbmilter.store.web.secret import signing_key
 from nbmilter.text import printable
 from nbmilter.web.accounts import form_token
@@ -51,11 +53,17 @@ class PageRequest:
         self.operator: str | None = None
         self.reader: str | None = None
         """The recipient whose digest link this is."""
+        self.mailboxes: list[str] = []
+        """What that link opens."""
+        self.language = ENGLISH
         self.page_id = secrets.token_hex(16)
         """Names this showing of a page, in its forms."""
         self.redirected: tuple[str, tuple[Notice, ...]] | None = None
         """Where the answer sends the browser, and with which notices."""
         self._prefix = site.settings.web.path_prefix
+
+    def speak_to(self, mailbox: str) -> None:
+        self.language = language_named(self.site.settings.digest.language_of(mailbox))
 
     def raw(self, name: str) -> str:
         value = self.fields.get(name, "")
@@ -111,6 +119,16 @@ class PageRequest:
         path = self.http.rel_url.raw_path
         return path.removeprefix(self._prefix) if path.startswith(f"{self._prefix}/") else path
 
+    @property
+    def home(self) -> str:
+        """The path of this visitor's list of held mail."""
+        return f"{LINK_PATH}/{self.http.match_info['token']}" if self.reader else "/quarantine"
+
+    @property
+    def came_from(self) -> str:
+        """The page, with its search, that a form is on or that led to the question in it."""
+        return self.own_path("came_from", "/") if self.http.method == "POST" else self.here()
+
     def here(self, **changes: object) -> str:
         return _with_query(self.path, {**self.http.query, **changes})
 
@@ -134,6 +152,7 @@ class PageRequest:
                 "settings": self.site.settings,
                 "csrf": form_token(self.session) if self.operator else "",
                 "notices": notices,
+                **self.language.template_globals(),
                 **values,
             }
         )
@@ -144,6 +163,9 @@ class PageRequest:
         return response
 
     def redirect(self, path: str, *notices: Notice) -> web.Response:
+        """A form that leads back to its own list returns to the same search and page."""
+        if self.http.method == "POST" and self.came_from.partition("?")[0] == path:
+            path = self.came_from
         self.redirected = path, notices
         response = web.Response(status=303, headers={"Location": self.url(path)})
         if notices:

@@ -1,10 +1,12 @@
 """What all requests share. Every part blocks, and is safe to use from several threads."""
 
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 
 from nbmilter.config.settings import Settings
 from nbmilter.filtering.filter import Filter
 from nbmilter.learning.trainer import Trainer
+from nbmilter.operations.deletions import Deletions
 from nbmilter.quarantine.release import Deliver, Quarantine
 from nbmilter.store.audit import AuditLog
 from nbmilter.store.held import HeldStore
@@ -22,6 +24,10 @@ class WebServices:
         self.trainer = Trainer(settings, database)
         self.database = database
         self.quarantine = Quarantine(settings, HeldStore(database), self.trainer, deliver)
+        self.deletions = Deletions(settings, database, self.quarantine)
+        self.deliver = deliver
+        self.errands = ThreadPoolExecutor(1, "errand")
+        """Does what a page must not wait for."""
         self.history = HistoryStore(self.database)
         self.audit = AuditLog(self.database)
         self.accounts = Accounts(self.database)

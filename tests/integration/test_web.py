@@ -100,7 +100,7 @@ def test_the_operator_logs_in_searches_reads_and_releases_by_keyboard(start, ope
     press(tab, tab.get_by_role("link", name="Invoice 42"))
     expect(tab.locator(".text")).to_contain_text("Your invoice is attached.")
     press(tab, tab.get_by_role("button", name="Release"))
-    expect(tab.get_by_role("status")).to_have_text("Released 1 message.")
+    expect(tab.get_by_role("status")).to_have_text(f"Released “Invoice 42” to {ALICE}.")
     tab.reload()
 
     [arrived] = postfix.take_mail()
@@ -137,7 +137,7 @@ def test_a_recipient_releases_from_a_digest_on_a_phone(start, open_tab):
     expect(tab.locator(".text")).to_contain_text("Doors open at eight.")
     assert fits(tab)
     press(tab, tab.get_by_role("button", name="Release"))
-    expect(tab.get_by_role("status")).to_have_text("Released 1 message.")
+    expect(tab.get_by_role("status")).to_have_text(f"Released “Tickets” to {ALICE}.")
 
     [arrived] = postfix.take_mail("alice")
     assert samples.header(arrived, "Subject") == "Tickets"
@@ -161,7 +161,7 @@ def test_every_page_fits_a_phone_and_runs_nothing_from_mail(start_proxy, open_ta
 
     paths = ["/", "/quarantine", "/history", "/lessons", "/lessons/undo?label=ham", "/senders"]
     paths += [f"/{section}/{id}" for section in ("held", "history") for id in ids]
-    for path in (*paths, "/audit", "/explain"):
+    for path in (*paths, "/audit", "/choices", "/explain"):
         assert tab.goto(path).ok, path
         assert fits(tab), path
         unlabelled = "fields => fields.filter(it => !it.labels.length && !it.ariaLabel).length"

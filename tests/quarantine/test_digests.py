@@ -13,13 +13,17 @@ from selectolax.lexbor import LexborHTMLParser
 from nbmilter.config.loading import settings_from
 from nbmilter.config.values import DAY
 from nbmilter.errors import SettingsError, StoreUnreachableError
+from nbmilter.languages import zone_at
 from nbmilter.people.aliases import readers_of
 from nbmilter.quarantine.digests import schedule, send_due_digests
 from nbmilter.quarantine.digests.links import reader_of
 from nbmilter.quarantine.digests.sending import DigestRun
+from nbmilter.records import SenderRule
 from nbmilter.smtp.delivery import deliverer
 from nbmilter.store.digests import DigestStore
+from nbmilter.store.sender_rules import SenderRuleStore
 from nbmilter.store.sql.opening import open_database
+from nbmilter.store.web.accounts import OperatorStore
 from nbmilter.store.web.secret import signing_key
 from tests import samples
 from tests.servers.next_hop import HANG_UP
@@ -49,6 +53,7 @@ class Office:
         )
         self.database = open_database(self.settings)
         self.deliver = deliverer(self.settings)
+        self.database.insert("web_accounts", "name, password_hash", [("admin", "unused")])
 
     def hold(self, subject, *recipients, score=12, age=DAY):
         hold(self.database, samples.message(subject=subject), recipients, score, age)
@@ -257,7 +262,7 @@ def test_markup_and_addresses_in_mail_stay_text(office, next_hop):
     page = LexborHTMLParser(html)
     assert MARKUP in text
     assert MARKUP in page.body.text()
-    assert [it.tag for it in page.css("a, script, img, link, [onerror]")] == ["a"]
+    assert [it.tag for it in page.css("a, script, img, link, [onerror]")] == ["a"] * 3  # Ours.
     assert "See http[:]//evil.example Bcc: www[.]evil.example" in text
     assert b"evil" not in delivery.data.partition(b"\r\n\r\n")[0]
     assert max(map(len, delivery.data.split(b"\r\n"))) < 999
@@ -305,3 +310,53 @@ def test_the_latest_scheduled_time_follows_the_local_clock(now, latest):
 def test_bad_settings_are_refused(digest, complaint):
     with pytest.raises(SettingsError, match=complaint):
         settings_from({"digest": digest})
+
+
+def test_each_row_links_to_its_message_and_older_mail_is_counted(office, next_hop):
+    office.hold("Old", ALICE)
+    office.send_now()
+    id = hold(office.database, samples.message(author=f"{'Your Bank ' * 60}<x@thief.example>"))
+
+    office.send_now()
+
+    digest = next_hop.deliveries[-1].data
+    for body in bodies_of(digest):
+        assert f"{link_in(digest)}/{id}" in body
+        assert "1 older message is still held too." in body
+        assert f"Times are in {zone_at(time.time())}." in body
+        assert "x@thief.example" in body
+        assert "score" not in body.lower()
+
+
+def test_no_link_leads_to_a_locked_page(office, next_hop):
+    OperatorStore(office.database).remove("admin")
+    office.hold("Note", ALICE, "nobody@example.test")
+
+    office.send_now()
+
+    bodies = [body for it in next_hop.deliveries for body in bodies_of(it.data)]
+    assert [body.count("https://") for body in bodies] == [0] * 4
+
+
+def test_blocked_mail_is_in_nobodys_digest_but_the_other_recipients(office_on_each_database):
+    office = office_on_each_database
+    SenderRuleStore(office.database).put(SenderRule("example.net", ALICE, False))
+    office.hold("Blocked", "sales@example.test", BOB)
+
+    office.send_now()
+    office.send_now()
+
+    assert office.take_digests() == [(BOB, ["Blocked"])]
+
+
+def test_each_digest_is_in_its_readers_language(tmp_path, next_hop):
+    office = Office(tmp_path, next_hop, languages={"example.test": "de", BOB: "en"})
+    office.hold("Note", ALICE, BOB)
+
+    office.send_now()
+
+    titles = {it.recipients[0]: bodies_of(it.data)[0].splitlines()[0] for it in next_hop.deliveries}
+    assert titles == {
+        ALICE: "1 neue Nachricht als Spam zurückgehalten",
+        BOB: "1 new message held as spam",
+    }

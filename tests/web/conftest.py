@@ -1,15 +1,18 @@
 """The page on a trained model, delivering to a next hop that records what it gets."""
 
 import shutil
+import time
 
 import pytest
 
 from nbmilter.config.loading import settings_from
 from nbmilter.learning.trainer import Trainer
+from nbmilter.operations.deletions import UNDO_SECONDS
 from nbmilter.smtp.delivery import deliverer
 from nbmilter.store.audit import AuditLog
 from nbmilter.store.sql.opening import open_database
 from nbmilter.web import accounts
+from nbmilter.web.site import WebServices
 from tests.servers.daemon import merged
 from tests.web.support import ALICE, BOB, PASSWORD, PageServer, Visitor
 
@@ -29,6 +32,11 @@ class Page:
         visitor = self.visitor(**headers)
         assert visitor.log_in().status == 200
         return visitor
+
+    def end_undo(self):
+        """Do now what the page does once the time for undoing the deletes so far is over."""
+        site = WebServices(self.settings, self.database, deliverer(self.settings))
+        site.deletions.purge(time.time() + UNDO_SECONDS)
 
     def audited(self):
         """The audit log, oldest first and without logins."""

@@ -122,6 +122,10 @@ class Visitor:
         form = urlencode([*pairs, *{"csrf": self.csrf, **fields}.items()], doseq=True)
         return self.request("POST", path, form, follow)
 
+    def submit(self, shown, form="main form[method=post]", **fields):
+        """Send a form of a page that was shown, as a browser would."""
+        return self.post(shown.select(form)[0].attributes["action"], shown.fields(form), **fields)
+
     def request(self, method, path, body=None, follow=True):
         cookies = "; ".join(f"{name}={it.value}" for name, it in self.cookies.items() if it.value)
         headers = {"Cookie": cookies, "Content-Type": "application/x-www-form-urlencoded"}

@@ -85,6 +85,7 @@ def test_a_tick_never_moves_to_another_message_after_back(page, open_tab, phone,
     tab.get_by_role("button", name="Confirm as spam").click()
 
     expect(tab.locator(".notice")).to_be_visible()
+    page.end_undo()
     gone = ["Chosen"] if script else []
     assert set(still_held(page)) == {"Older", "Chosen", "Newcomer"} - set(gone)
     assert [subject for *_, subject in votes(page)] == gone
@@ -148,7 +149,7 @@ def test_a_double_click_on_a_slow_release_reports_success_once(page, open_tab, n
     time.sleep(0.25)
     tab.mouse.click(*spot)
 
-    expect(tab.locator(".notice")).to_have_text(["Released 1 message."])
+    expect(tab.locator(".notice")).to_have_text([f"Released “Slow” to {ALICE}."])
     assert (len(posts), len(next_hop.deliveries)) == (2, 1)
     assert page.audited() == [("admin", "release", id)]
 

@@ -62,7 +62,7 @@ def test_paging_shows_each_message_once(page_on_each_database, query):
 
     assert [len(subjects(it)) for it in answers] == [50, 50, 20]
     assert len({subject for it in answers for subject in subjects(it)}) == 120
-    assert ("More than 50 messages" if query else "120 messages") in answers[0].text
+    assert "120 messages" in answers[0].text
     assert "120 messages" in answers[-1].text
 
 
@@ -100,7 +100,7 @@ def test_a_release_delivers_the_bytes_teaches_ham_and_is_recorded(page_on_each_d
 
     assert download.body == message
     assert download.headers["Content-Disposition"].startswith("attachment")
-    assert answer.texts(".notice") == ["Released 1 message."]
+    assert answer.texts(".notice") == [f"Released “Menu” to {ALICE}."]
     assert operator.get("/quarantine").texts(".notice") == []
     [delivery] = next_hop.deliveries
     assert (delivery.recipients, samples.without_stamp(delivery.data)) == ([ALICE], message)
@@ -141,10 +141,10 @@ def test_what_the_next_hop_refuses_stays_held_and_the_rest_goes(page, next_hop):
     ids += [hold_note(page, f"Bob's {number}", [BOB]) for number in range(8)]
     next_hop.answers[f"RCPT TO:<{BOB}>"] = "452 4.2.2 Mailbox full"
 
-    answer = page.operator().post("/quarantine", action="release", id=ids)
+    answer = page.operator().post("/quarantine", action="release", id=ids, confirmed="yes")
 
     notices = answer.texts(".notice")
-    assert (notices[0], notices[-1]) == ("Released 1 message.", "6 more failed too.")
+    assert (notices[0], notices[-1]) == (f"Released “Alice's” to {ALICE}.", "7 more failed too.")
     assert "Mailbox full" in notices[1]
     assert [it.recipients for it in next_hop.deliveries] == [[ALICE], [ALICE]]
     assert list(still_held(page).values()) == [[BOB]] * 9
@@ -187,6 +187,7 @@ def test_deleting_several_asks_first(page, action, recorded, lessons):
     question = operator.post("/quarantine", action=action, id=ids, back="/quarantine?q=kept")
     assert (question.texts("h1"), len(still_held(page))) == (["Delete 2 messages?"], 3)
     answer = operator.post("/quarantine", question.fields(), action=action)
+    page.end_undo()
 
     assert subjects(answer) == list(still_held(page)) == ["Kept"]
     assert [label for _, label, _ in votes(page)] == ["spam"] * lessons
@@ -203,6 +204,7 @@ def test_markup_in_mail_stays_text(page):
     searched = operator.get("/quarantine", q=MARKUP)
     pasted = operator.post("/explain", message=message_full_of_markup() + b"</textarea><b>")
     operator.post("/quarantine", action="spam", id=id)
+    page.end_undo()
 
     assert subjects(listing) == subjects(searched) == shown.texts("h1") == [MARKUP]
     assert "<svg onload=alert(4)>.pdf" in shown.texts(".chip")

@@ -48,7 +48,9 @@ def test_repeats_that_overlap_wait_for_the_first(start_page, request, next_hop, 
     with ThreadPoolExecutor(len(hosts)) as threads:
         answers = threads.map(lambda it: it.visitor().post(link, form, action="release"), hosts)
 
-    assert [it.texts(".notice") for it in answers] == [["Released 1 message."]] * len(hosts)
+    assert [it.texts(".notice") for it in answers] == [[f"Released “Once” to {ALICE}."]] * len(
+        hosts
+    )
     assert (len(next_hop.deliveries), page.audited()) == (1, [(ALICE, "release", id)])
 
 
@@ -61,4 +63,4 @@ def test_a_failed_release_can_be_tried_again_from_the_next_page(page, next_hop):
 
     again = alice.post(link, failed.fields("td form"), action="release")
 
-    assert (again.texts(".notice"), still_held(page)) == (["Released 1 message."], {})
+    assert (again.texts(".notice"), still_held(page)) == ([f"Released “Later” to {ALICE}."], {})

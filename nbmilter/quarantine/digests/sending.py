@@ -2,7 +2,6 @@
 
 import logging
 import random
-import time
 from collections.abc import Iterator
 from enum import StrEnum
 
@@ -10,19 +9,16 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from nbmilter.config.settings import Settings
-from nbmilter.config.values import DAY
 from nbmilter.errors import DeliveryError, RefusedError, UnconfirmedError
-from nbmilter.mail.addresses import envelope_path
 from nbmilter.metrics import DIGESTS
 from nbmilter.people.aliases import readers_of
-from nbmilter.quarantine.digests.letter import DigestContent, write_digest
-from nbmilter.quarantine.digests.links import LINK_PATH, make_token
+from nbmilter.quarantine.blocked import BlockedMail
+from nbmilter.quarantine.digests.letter import DigestContent, envelope_for, postmaster, write_digest
+from nbmilter.quarantine.digests.links import link_for
 from nbmilter.quarantine.release import Deliver
-from nbmilter.records import Envelope
 from nbmilter.store.digests import OPERATOR, DigestStore, HeldCopy
-from nbmilter.store.held import HeldStore
+from nbmilter.store.held import Held, HeldStore
 from nbmilter.store.sql.database import Database
-from nbmilter.store.web.secret import signing_key
 
 log = logging.getLogger(__name__)
 
@@ -58,15 +54,24 @@ class DigestRun:
         self._database = database
         self._before = before
         self._store = DigestStore(database)
-        self._postmaster = f"postmaster@{settings.own_name}"
+        self._blocked = BlockedMail(settings, database)
 
     def preview(self) -> list[Digest]:
-        return [self._digest(reader, copies, DigestOutcome.DUE) for reader, copies in self._due()]
+        return [
+            self._digest(reader, copies, DigestOutcome.DUE)
+            for reader, due in self._due()
+            if (copies := self._wanted(reader, due))
+        ]
 
     def send(self, deliver: Deliver) -> Iterator[Digest]:
         failures = 0
         for reader, due in self._due():
-            if copies := self._store.take(due, reader):
+            taken = self._store.take(due, reader)
+            copies = self._wanted(reader, taken)
+            # Blocked mail counts as told, or it would go in the operator's digest.
+            if blocked := set(taken).difference(copies):
+                self._store.confirm(list(blocked))
+            if copies:
                 digest = self._send_one(deliver, reader, copies)
                 yield digest
                 failures = failures + 1 if digest.result is DigestOutcome.DEFERRED else 0
@@ -90,13 +95,8 @@ class DigestRun:
     def _send_one(self, deliver: Deliver, reader: str, copies: list[HeldCopy]) -> Digest:
         letter = self._letter(reader, copies)
         message = write_digest(self._settings, letter)
-        utf8 = () if message.isascii() else (b"BODY=8BITMIME", b"SMTPUTF8")
-        envelope = Envelope(
-            envelope_path(f"<{letter.sender}>".encode(), utf8),
-            [envelope_path(f"<{letter.to}>".encode())],
-        )
         try:
-            deliver(envelope, [message])
+            deliver(envelope_for(self._settings, letter.to, message), [message])
         except DeliveryError as error:
             DIGESTS.labels("failed").inc()
             log.warning("digest not sent to %s: %s", letter.to, error)
@@ -119,31 +119,34 @@ class DigestRun:
         return Digest(self._address_of(reader), reader == OPERATOR, messages, result, problem)
 
     def _address_of(self, reader: str) -> str:
-        return reader or self._settings.digest.operator or self._postmaster
+        return reader or self._settings.digest.operator or postmaster(self._settings)
 
     def _letter(self, reader: str, copies: list[HeldCopy]) -> DigestContent:
-        chosen = self._settings.digest
+        ids = {copy.id for copy in copies}
+        earlier = self._wanted(reader, self._store.announced_to(reader))
+        return DigestContent(
+            to=self._address_of(reader),
+            for_operator=reader == OPERATOR,
+            listed=self._messages(copies, self._settings.digest.max_listed),
+            total=len(ids),
+            older=len({copy.id for copy in earlier} - ids),
+            link=link_for(self._settings, self._database, reader),
+        )
+
+    def _wanted(self, reader: str, copies: list[HeldCopy]) -> list[HeldCopy]:
+        """Leave out the mail of senders whom the reader has blocked."""
+        if reader == OPERATOR:
+            return copies
+        shown = {
+            it.id for it in self._messages(copies) if not self._blocked.is_hidden_from(reader, it)
+        }
+        return [copy for copy in copies if copy.id in shown]
+
+    def _messages(self, copies: list[HeldCopy], most: int | None = None) -> list[Held]:
+        """Return the least spam-like first, each with the recipients of `copies` alone."""
         recipients: dict[str, list[str]] = {}
         for copy in sorted(copies):
             recipients.setdefault(copy.id, []).append(copy.recipient)
-        found = HeldStore(self._database).get_many(list(recipients)[: chosen.max_listed])
-        listed = [replace(held, recipients=recipients[held.id]) for held in found]
-        listed.sort(key=lambda held: (held.score, held.id))
-        expires_at = time.time() + chosen.link_days * DAY
-        return DigestContent(
-            sender=chosen.sender or self._postmaster,
-            to=self._address_of(reader),
-            for_operator=reader == OPERATOR,
-            listed=listed,
-            total=len(recipients),
-            link=self._link(reader, expires_at),
-            link_expires_at=expires_at,
-        )
-
-    def _link(self, reader: str, expires_at: float) -> str | None:
-        base = self._settings.web.base_url
-        if base is None:
-            return None
-        if reader == OPERATOR:
-            return f"{base}/quarantine?order=lowest"
-        return f"{base}{LINK_PATH}/{make_token(signing_key(self._database), reader, expires_at)}"
+        found = HeldStore(self._database).get_many(list(recipients)[:most])
+        found.sort(key=lambda held: (held.score, held.id))
+        return [replace(held, recipients=recipients[held.id]) for held in found]

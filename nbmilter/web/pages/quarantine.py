@@ -1,14 +1,24 @@
 """The operator's view of held mail: the list, one message, and what can be done to them."""
 
+import time
+
 from aiohttp import web
 from msgspec.structs import replace
 
-from nbmilter.mail.addresses import header_addresses, mailbox_of
+from nbmilter.mail.addresses import mailbox_of
 from nbmilter.mail.extract import extract_message
 from nbmilter.store.held import Held, HeldFilter, HeldOrder
-from nbmilter.web.held_mail import HeldAction, carry_out, open_message
+from nbmilter.web.held_mail import (
+    HeldAction,
+    carry_out,
+    open_message,
+    question,
+    shown_until,
+    undo_deletion,
+    undoable,
+)
 from nbmilter.web.notices import Notice
-from nbmilter.web.paging import page_of
+from nbmilter.web.paging import page_of, past_the_end
 from nbmilter.web.reading import headers_of, read
 from nbmilter.web.request import PageRequest, Route
 
@@ -21,39 +31,41 @@ _MOST_TICK_BOXES = 200  # A form cannot carry thousands of fields.
 
 
 def show_list(request: PageRequest) -> web.Response:
-    store = request.site.quarantine.store
-    chosen = HeldFilter(
-        request.text("q"),
-        _mailboxes(request),
-        request.period_start(),
-        request.number("min"),
-        request.number("max"),
-    )
+    store, chosen, now = request.site.quarantine.store, _filter(request), time.time()
     order = request.choice("order", ORDERS) or "newest"
     page = page_of(request, lambda limit, skip: store.find(chosen, order, limit, skip))
-    if page.number > 1 and not page.rows:
-        return request.redirect(request.here(page=None))
-    # Counting a search's matches would take as long again as the search.
-    is_exact = not (page.has_more and chosen.words)
-    total = store.count(chosen) if page.has_more and is_exact else page.last_row
+    is_last = not page.has_more and (page.rows or page.number == 1)
+    total = page.last_row if is_last else store.count(chosen)
+    if (redirect := past_the_end(request, page, total)) is not None:
+        return redirect
     return request.render(
         "quarantine.html",
         page=page,
         total=total,
-        is_exact=is_exact,
+        until=now,
         orders=ORDERS,
         is_filtered=chosen != HeldFilter(),
+        doubtful={held.id for held in store.may_have_arrived(page.rows)},
+        undoable=undoable(request),
     )
 
 
 def act_on_selected(request: PageRequest) -> web.Response:
     action, ids = request.required_choice("action", list(HeldAction)), request.texts("id")
-    messages = request.site.quarantine.store.get_many(ids, _mailboxes(request))
+    store, back = request.site.quarantine.store, request.own_path("back", "/quarantine")
+    if request.text("everything"):
+        messages = list(store.find(replace(_filter(request), until=shown_until(request))))
+        ids = [held.id for held in messages]
+    else:
+        messages = store.get_many(ids, _mailboxes(request))
     copies = sum(len(held.recipients) for held in messages)
-    if action is not HeldAction.RELEASE and copies > 1 and not request.text("confirmed"):
-        return request.render("confirm_delete.html", action=action, messages=messages)
-    notices = carry_out(request, action, messages, len(ids))
-    return request.redirect(request.own_path("back", "/quarantine"), *notices)
+    if (asking := question(request, action, messages, back, is_many=copies > 1)) is not None:
+        return asking
+    return request.redirect(back, *carry_out(request, action, messages, len(ids)))
+
+
+def undo(request: PageRequest) -> web.Response:
+    return request.redirect(request.own_path("back", "/quarantine"), undo_deletion(request))
 
 
 def show_message(request: PageRequest) -> web.Response:
@@ -69,7 +81,8 @@ def show_message(request: PageRequest) -> web.Response:
         reading=read(extract, filter, message),
         headers=headers_of(message),
         now=filter.judge(extract).assessment,
-        author=next(iter(header_addresses(extract.sender)), held.sender),
+        author=held.author_address or held.sender,
+        doubtful=request.site.quarantine.store.may_have_arrived([held]),
     )
 
 
@@ -84,9 +97,10 @@ def act_on_message(request: PageRequest) -> web.Response:
     copies: list[Held] = []
     if held and (recipients := [to for to in held.recipients if to in ticked]):
         copies.append(replace(held, recipients=recipients))
-    return request.redirect(
-        request.own_path("back", "/quarantine"), *carry_out(request, action, copies, 1)
-    )
+    back = request.own_path("back", "/quarantine")
+    if (asking := question(request, action, copies, back, is_many=False)) is not None:
+        return asking
+    return request.redirect(back, *carry_out(request, action, copies, 1))
 
 
 def download(request: PageRequest) -> web.Response:
@@ -94,6 +108,16 @@ def download(request: PageRequest) -> web.Response:
     # Not message/rfc822, which some browsers would render.
     headers = {"Content-Disposition": f'attachment; filename="{held.id}.eml"'}
     return web.Response(body=message, content_type="application/octet-stream", headers=headers)
+
+
+def _filter(request: PageRequest) -> HeldFilter:
+    return HeldFilter(
+        request.text("q"),
+        _mailboxes(request),
+        request.period_start(),
+        request.number("min"),
+        request.number("max"),
+    )
 
 
 def _recipients_sought(request: PageRequest, recipients: list[str]) -> list[str]:
@@ -122,6 +146,7 @@ def _mailboxes(request: PageRequest) -> list[str] | None:
 ROUTES = [
     Route("GET", "/quarantine", show_list),
     Route("POST", "/quarantine", act_on_selected),
+    Route("POST", "/quarantine/undo", undo),
     Route("GET", "/held/{id}", show_message),
     Route("POST", "/held/{id}", act_on_message),
     Route("GET", "/held/{id}/download", download),

@@ -1,0 +1,25 @@
+"""The operator's view of what everyone has chosen about senders."""
+
+from aiohttp import web
+
+from nbmilter.operations.preferences import Preference, preferences_of
+from nbmilter.people.aliases import person_of
+from nbmilter.web.preferences import remove_selected, render_list
+from nbmilter.web.request import PageRequest, Route
+
+
+def show(request: PageRequest) -> web.Response:
+    return render_list(request, "choices.html", _preferences(request))
+
+
+def remove(request: PageRequest) -> web.Response:
+    return request.redirect("/choices", remove_selected(request, _preferences(request)))
+
+
+def _preferences(request: PageRequest) -> list[Preference]:
+    settings, name = request.site.settings, request.text("recipient")
+    person = person_of(settings.digest, name) if name else None
+    return preferences_of(settings, request.site.database, person)
+
+
+ROUTES = [Route("GET", "/choices", show), Route("POST", "/choices", remove)]
