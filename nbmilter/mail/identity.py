@@ -2,6 +2,7 @@
 
 import hashlib
 
+from nbmilter.mail.subject_tag import without_subject_tag
 from nbmilter.mail.wire import header_length, named_fields
 
 _NAMING_HEADERS = b"from|subject|date|message-id"
@@ -11,7 +12,9 @@ _SLICE_BYTES = 1 << 15
 _DIGEST_BYTES = 16
 
 
-def message_identity(message: bytes) -> bytes:
+def message_identity(message: bytes, *, is_arriving: bool = False) -> bytes:
+    """Our subject tag does not count. On arriving mail, a record of one is not ours."""
+    message = message if is_arriving else without_subject_tag(message)
     body_start = header_length(message)
     fields = named_fields(message, body_start, _NAMING_HEADERS)
     named = [it[1].lower() + b":" + it[2].translate(None, _UNSTABLE_BYTES) for it in fields]

@@ -1,10 +1,14 @@
-"""The X-Spam headers: ours go on, everyone else's come off, and no other byte changes."""
+"""The X-Spam headers: ours go on, everyone else's come off, and no other byte changes.
+
+The one exception is a subject tag, if the operator has set one.
+"""
 
 import re
 
 from msgspec import Struct
 
 from nbmilter import __version__
+from nbmilter.mail.subject_tag import TAG_HEADER, tag_subject, with_subject
 from nbmilter.mail.wire import CRLF, FIELD_VALUE, header_length, header_slices
 from nbmilter.records import Verdict
 
@@ -31,6 +35,7 @@ class Stamp(Struct, frozen=True):
     required: float
     probability: float
     reason: str = ""
+    subject_tag: str = ""
 
     def summary(self) -> str:
         score = self.shown_score()
@@ -54,6 +59,8 @@ class Stamp(Struct, frozen=True):
             (b"X-Spam-Checker-Version", f"nbmilter {__version__} on {host}".encode()),
             (b"X-Spam-Id", self.id.encode()),
         ]
+        if self.subject_tag:
+            headers.append((TAG_HEADER, self.subject_tag.encode()))
         return [(b"X-Spam-Flag", b"YES"), *headers] if is_spam else headers
 
     def observation(self) -> list[Header]:
@@ -66,6 +73,9 @@ def stamp_message(message: bytes, headers: list[Header], *, strip: bool = True) 
     block = message[:body_start]
     if strip and b"x-spam" in block.lower():
         block = b"".join([_SPAM_HEADER.sub(b"", it)[1:] for it in header_slices(block, body_start)])
+    headers, subject = tag_subject(block, headers)
+    if subject is not None:
+        block = with_subject(block, subject)
     ours = b"".join([b"%b: %b\r\n" % header for header in headers])
     # Postfix accepts an mbox "From " line only at the very top; lower down it ends the headers.
     top = _MBOX_LINES.match(block).end()  # type: ignore[union-attr]
