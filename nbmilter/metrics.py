@@ -19,7 +19,9 @@ LATENCY = Histogram(
     "Time from a message's last byte to our reply.",
     buckets=(0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5, 10),
 )
-UNSCORED = Counter("nbmilter_unscored_messages", "Messages from senders who logged in.")
+UNSCORED = Counter("nbmilter_unscored_messages", "Logged-in senders' mail that passed unstamped.")
+LOGIN_SPAM = Counter("nbmilter_login_spam", "Spam from senders who logged in.")
+REPORTS = Counter("nbmilter_reports", "Forwards to the report addresses.", ["result"])
 NEXT_HOP_ERRORS = Counter("nbmilter_next_hop_errors", "Times that the next hop failed us.")
 REFUSALS = Counter("nbmilter_refusals", "Connections and messages that hit a limit.", ["limit"])
 QUARANTINE_FAILURES = Counter(
@@ -42,6 +44,7 @@ LABELLED = _state("labelled_messages", "Judged mail that people labelled in 30 d
 MISJUDGED = _state("misjudged_messages", "Those of them that we had got wrong.", "label")
 LEARNING_DAMPED = _state("learning_damped", "1 while lessons count for less than usual.", "why")
 LESSONS_REFUSED = _state("lessons_refused", "Corrections kept out of the shared model.", "label")
+WORST_LOGIN_SPAM = _state("worst_login_spam", "The most spam that one login has sent in an hour.")
 OUTBOX_MESSAGES = _state("outbox_messages", "Separate copies not yet delivered.", "state")
 QUARANTINE_MESSAGES = _state("quarantine_messages", "Messages held.")
 QUARANTINE_BYTES = _state("quarantine_bytes", "Their total size.")

@@ -75,6 +75,11 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Accepted mail is waiting for the release route. See nbmilter outbox list.
+      - alert: NbmilterLoginSendsSpam
+        expr: nbmilter_worst_login_spam >= 5
+        labels: {severity: critical}
+        annotations:
+          summary: A login is sending spam, and may be stolen. nbmilter doctor names it.
       - alert: NbmilterDatabaseDown
         expr: nbmilter_database_up == 0
         for: 1m

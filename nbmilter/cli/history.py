@@ -23,6 +23,7 @@ from nbmilter.store.history import HistoryEntry, HistoryStore
 @click.argument("words", nargs=-1)
 @click.option("--verdict", type=click.Choice(Verdict, case_sensitive=False))
 @click.option("--since", type=MOMENT, help="Only from this time on: 2027-01-31, 12h, 7d.")
+@click.option("--login", help="Only mail that was sent with this login.")
 @click.option(
     "--learn",
     type=click.Choice(Label, case_sensitive=False),
@@ -36,15 +37,16 @@ def history(
     words: tuple[str, ...],
     verdict: Verdict | None,
     since: float | None,
+    login: str | None,
     learn: Label | None,
     limit: int | None,
     as_json: bool,
 ) -> None:
-    """List recent verdicts. WORDS match senders, recipients, subjects, X-Spam-Id and queue ids."""
+    """List recent verdicts. WORDS match addresses, logins, subjects, X-Spam-Id and queue ids."""
     if learn:
         _teach(context, words, learn)
         return
-    found = HistoryStore(context.database).find(" ".join(words), verdict, since, limit)
+    found = HistoryStore(context.database).find(" ".join(words), verdict, since, limit, login=login)
     if as_json:
         for it in found:
             time, recipients = iso_time(it.received_at), it.recipients.splitlines()
@@ -67,7 +69,7 @@ def _row(it: HistoryEntry) -> tuple[str, ...]:
         "/".join(verdicts),
         f"{it.score:.1f}",
         outcome,
-        it.sender or "<>",
+        (it.sender or "<>") + (f" (login {it.login})" if it.login else ""),
         to,
         it.subject,
     )

@@ -43,7 +43,7 @@ def list_(context: Context, as_json: bool) -> None:
 @click.pass_obj
 def allow(context: Context, sender: str, recipient: str | None, unauthenticated: bool) -> None:
     """Never treat mail from SENDER as spam, if DKIM or SPF vouches for it."""
-    _put(context, make_rule(sender, recipient, True, unauthenticated))
+    _put(context, make_rule(sender, recipient, True, unauthenticated, context.settings.own_domains))
 
 
 @senders.command()
@@ -52,7 +52,7 @@ def allow(context: Context, sender: str, recipient: str | None, unauthenticated:
 @click.pass_obj
 def block(context: Context, sender: str, recipient: str | None) -> None:
     """Always treat mail from SENDER as spam."""
-    _put(context, make_rule(sender, recipient))
+    _put(context, make_rule(sender, recipient, own_domains=context.settings.own_domains))
 
 
 @senders.command()
@@ -61,15 +61,16 @@ def block(context: Context, sender: str, recipient: str | None) -> None:
 @click.pass_obj
 def remove(context: Context, sender: str, recipient: str | None) -> None:
     """Remove an entry that was made by command or on the page."""
-    rule, store = make_rule(sender, recipient), SenderRuleStore(context.database)
-    if not remove_rule(context.actor, store, context.settings.state_dir, rule):
+    store = SenderRuleStore(context.database)
+    if not (rule := remove_rule(context.actor, store, context.settings, sender, recipient)):
         raise InputError(f"there is no stored entry for {sender}; see `nbmilter senders list`")
     write_line(f"Removed {rule.sender} for {rule.scope or 'everyone'}.")
 
 
 def _put(context: Context, rule: SenderRule) -> None:
-    add_rule(context.actor, SenderRuleStore(context.database), context.settings.state_dir, rule)
-    write_line(f"Added: {_kind(rule)} {rule.sender} for {rule.scope or 'everyone'}.")
+    store = SenderRuleStore(context.database)
+    for sentence in add_rule(context.actor, store, context.settings, rule):
+        write_line(sentence)
 
 
 def _kind(rule: SenderRule) -> str:

@@ -1,27 +1,21 @@
 """Settings that turn a score into an action."""
 
-import re
+from collections.abc import Collection
 from typing import Annotated
 
 from msgspec import UNSET, Meta, UnsetType
 
+from nbmilter.config.entries import address_or_domain, recipient_entry, sender_entry
+from nbmilter.config.rules import LocalRule, ProtectedPerson, protected_person
 from nbmilter.config.values import Section, about
 
 Score = Annotated[float, Meta(ge=-1000, le=1000)]
 
-_DOMAIN = r"[^\s@<>*,;.]+(?:\.[^\s@<>*,;.]+)*"
-_ADDRESS_OR_DOMAIN = re.compile(rf"(?:[^\s@<>*]*@)?{_DOMAIN}")
-
-
-def address_or_domain(text: str) -> str:
-    """Return the form in which rules are kept: lower case, and a domain without its `@`."""
-    if not (_ADDRESS_OR_DOMAIN.fullmatch(text) and text.isprintable()):
-        raise ValueError(f"expected an address or a domain, without wildcards, got {text!r}")
-    return text.lower().removeprefix("@")
+_LONGEST_TAG_BYTES = 40  # With a space, it still fits in one encoded word.
 
 
 class Thresholds(Section, frozen=True):
-    """The scores from which mail is tagged, held and rejected."""
+    """The scores from which mail is tagged, held and rejected, and the subject's tag."""
 
     tag_at: Annotated[Score, about("From this score on, mail is spam and is tagged.")] = 5.0
     quarantine_at: Annotated[
@@ -30,8 +24,17 @@ class Thresholds(Section, frozen=True):
     reject_at: Annotated[
         Score | None, about("From this score on, spam is refused. Never with content_filter.")
     ] = None
+    subject_tag: Annotated[
+        str | None, about('Put before the subject of spam, such as "[SPAM]". It breaks DKIM.')
+    ] = None
 
     def __post_init__(self) -> None:
+        tag = self.subject_tag or ""
+        if not tag.isprintable() or "=?" in tag or len(tag.encode()) > _LONGEST_TAG_BYTES:
+            raise ValueError(
+                f"subject_tag: expected plain text of at most {_LONGEST_TAG_BYTES} bytes, "
+                f"got {tag!r}"
+            )
         for name, score in (("quarantine_at", self.quarantine_at), ("reject_at", self.reject_at)):
             if score is not None and score < self.tag_at:
                 raise ValueError(f"{name} ({score:g}) must not be below tag_at ({self.tag_at:g})")
@@ -43,12 +46,14 @@ class ThresholdOverrides(Section, frozen=True):
     tag_at: Score | UnsetType = UNSET
     quarantine_at: Score | UnsetType | None = UNSET
     reject_at: Score | UnsetType | None = UNSET
+    subject_tag: str | UnsetType | None = UNSET
 
     def over(self, base: Thresholds) -> Thresholds:
         return Thresholds(
             base.tag_at if self.tag_at is UNSET else self.tag_at,
             base.quarantine_at if self.quarantine_at is UNSET else self.quarantine_at,
             base.reject_at if self.reject_at is UNSET else self.reject_at,
+            base.subject_tag if self.subject_tag is UNSET else self.subject_tag,
         )
 
 
@@ -68,7 +73,7 @@ class PolicySettings(Thresholds, frozen=True):
     ] = False
     thresholds: Annotated[
         dict[str, ThresholdOverrides],
-        about("Other thresholds by domain or recipient: {example.org: {quarantine_at: 12}}."),
+        about("The four keys above, by domain or recipient: {example.org: {quarantine_at: 12}}."),
     ] = {}  # noqa: RUF012 (msgspec copies empty defaults)
     allow: Annotated[
         tuple[str | SenderEntry, ...],
@@ -80,14 +85,42 @@ class PolicySettings(Thresholds, frozen=True):
     block: Annotated[
         tuple[str | SenderEntry, ...], about("Senders whose mail is always spam, in the same form.")
     ] = ()
+    protect: Annotated[
+        tuple[str, ...],
+        about('People whose name is tagged on any other address: ["Pat Doe <pat@example.org>"].'),
+    ] = ()
+    rules: Annotated[
+        tuple[LocalRule, ...],
+        about(
+            "Points for a header (with contains or matches), an attachment_name, an "
+            'attachment_type or a client: [{name: programs, attachment_name: "*.exe", points: 6}].'
+        ),
+    ] = ()
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self.thresholds_by_scope()
-        for entry in (*self.entries(self.allow), *self.entries(self.block)):
-            address_or_domain(entry.sender)
-            if entry.recipient:
-                address_or_domain(entry.recipient)
+        try:
+            self.protected_people()
+        except ValueError as error:
+            raise ValueError(f"protect: {error}") from None
+
+    def check_entries(self, own_domains: Collection[str]) -> None:
+        """Refuse the senders and recipients that would match nothing, or far too much."""
+        key = "thresholds"
+        try:
+            for scope in self.thresholds:
+                recipient_entry(scope, own_domains)
+            for key in ("allow", "block"):
+                for entry in self.entries(getattr(self, key)):
+                    sender_entry(entry.sender, own_domains, allow=key == "allow")
+                    if entry.recipient:
+                        recipient_entry(entry.recipient, own_domains)
+        except ValueError as error:
+            raise ValueError(f"policy.{key}: {error}") from None
+
+    def protected_people(self) -> list[ProtectedPerson]:
+        return list(map(protected_person, self.protect))
 
     @staticmethod
     def entries(listed: tuple[str | SenderEntry, ...]) -> list[SenderEntry]:
@@ -95,8 +128,12 @@ class PolicySettings(Thresholds, frozen=True):
 
     def thresholds_by_scope(self) -> dict[str, Thresholds]:
         """Resolve the overrides: a recipient inherits from its domain, a domain from the site."""
-        resolved = {"": Thresholds(self.tag_at, self.quarantine_at, self.reject_at)}
-        overrides = {address_or_domain(scope): rule for scope, rule in self.thresholds.items()}
+        site = Thresholds(self.tag_at, self.quarantine_at, self.reject_at, self.subject_tag)
+        resolved = {"": site}
+        overrides: dict[str, ThresholdOverrides] = {}
+        for name, rule in self.thresholds.items():
+            if overrides.setdefault(address_or_domain(name), rule) != rule:
+                raise ValueError(f"thresholds for {name} are given twice, in two spellings")
         for scope in sorted(overrides, key=lambda scope: "@" in scope):
             base = resolved.get(scope.rpartition("@")[2], resolved[""])
             try:

@@ -10,8 +10,10 @@ from msgspec.structs import astuple, replace
 
 from nbmilter.config.dns import AwaitedDnsSettings, DnsSettings
 from nbmilter.config.doors import MilterSettings, SmtpSettings
+from nbmilter.config.entries import address_or_domain
 from nbmilter.config.imap import ImapSettings
-from nbmilter.config.policy import PolicySettings, address_or_domain
+from nbmilter.config.policy import PolicySettings
+from nbmilter.config.submission import LoginSettings, ReportSettings
 from nbmilter.config.values import Address, Count, Days, Section, about
 from nbmilter.config.web import DigestSettings, WebSettings
 
@@ -141,6 +143,8 @@ class Settings(Section, frozen=True):
         CorrespondentSettings()
     )
     dns: Annotated[DnsSettings, about("Proof of senders by DKIM and SPF.")] = DnsSettings()
+    reports: Annotated[ReportSettings, about("Corrections by mail.")] = ReportSettings()
+    logins: Annotated[LoginSettings, about("Limits against stolen logins.")] = LoginSettings()
     imap: Annotated[ImapSettings, about("Learning from IMAP folders.")] = ImapSettings()
     web: Annotated[WebSettings, about("The web page, off unless set.")] = WebSettings()
     digest: Annotated[DigestSettings, about("Mail that lists held mail.")] = DigestSettings()
@@ -156,6 +160,10 @@ class Settings(Section, frozen=True):
                 address_or_domain(domain)
             except ValueError as error:
                 raise ValueError(f"local_domains: {error}") from None
+        self.policy.check_entries(self.own_domains or ())
+        for key, is_used in (("reports", self.reports.is_used), ("logins", self.logins.has_limits)):
+            if is_used and not self.milter.listen:
+                raise ValueError(f"{key}: only the milter is told who logged in; set milter.listen")
         if self.policy.holds_mail and self.release_route is None:
             raise ValueError(
                 "quarantine.release_via: held mail could not be released; "

@@ -7,9 +7,12 @@ from nbmilter.config.settings import Settings
 from nbmilter.daemon.child import ProcessContext, ProcessRole
 from nbmilter.daemon.maintenance import Maintenance
 from nbmilter.daemon.monitor import run_monitor
+from nbmilter.daemon.submissions import look_after_submissions
 from nbmilter.daemon.worker import run_worker
 from nbmilter.quarantine.courier import Courier
+from nbmilter.quarantine.reports import ReportReader
 from nbmilter.smtp.delivery import deliverer
+from nbmilter.store.logins import LoginTrafficStore
 from nbmilter.store.sql.database import Database
 from nbmilter.store.sql.opening import open_database
 
@@ -20,6 +23,9 @@ def _run_maintenance(context: ProcessContext) -> None:
     settings, database = context.settings, _begin_side_job(context)
     courier = Courier(settings, database, deliverer(settings))
     threading.Thread(target=courier.look_after_outbox, args=(context.stop,), daemon=True).start()
+    if settings.milter.listen:
+        work = ReportReader(settings, database, courier), LoginTrafficStore(database), context.stop
+        threading.Thread(target=look_after_submissions, args=work, daemon=True).start()
     Maintenance(context, database).run()
     courier.close()
 

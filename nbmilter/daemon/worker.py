@@ -11,6 +11,7 @@ from nbmilter.daemon.child import ProcessContext
 from nbmilter.daemon.listeners import BACKLOG
 from nbmilter.filtering.pipeline import Pipeline
 from nbmilter.milter.session import MilterSession
+from nbmilter.milter.submission import LoginRates, ReportIntake
 from nbmilter.quarantine.courier import Courier
 from nbmilter.quarantine.holding import Holder
 from nbmilter.smtp.delivery import deliverer
@@ -40,10 +41,13 @@ async def _serve(context: ProcessContext) -> None:
     courier = Courier(settings, database, deliverer(settings))
     holder = Holder(database, courier, settings.own_name)
     proxy = Proxy(settings, pipeline, holder, context.tls)
+    rates, reports = LoginRates(settings, database), ReportIntake(settings, database)
     connections: set[_Connection] = set()
     factories = {
         "smtp": lambda: SmtpSession(proxy, connections),
-        "milter": lambda: MilterSession(settings.milter, pipeline, holder, connections),
+        "milter": lambda: MilterSession(
+            settings.milter, pipeline, holder, rates, reports, connections
+        ),
     }
     servers = [
         await loop.create_server(factories[name], sock=listener, backlog=BACKLOG)

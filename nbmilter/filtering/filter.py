@@ -16,6 +16,8 @@ from nbmilter.config.settings import Settings
 from nbmilter.filtering.policy import MessageDecision, Policy
 from nbmilter.filtering.signals.correspondents import Correspondents
 from nbmilter.filtering.signals.gtube import Gtube
+from nbmilter.filtering.signals.impersonation import Impersonation
+from nbmilter.filtering.signals.local_rules import LocalRules
 from nbmilter.filtering.signals.personal import PersonalChoices
 from nbmilter.filtering.signals.repeats import Repeats
 from nbmilter.filtering.signals.sender_lists import SenderLists
@@ -74,7 +76,13 @@ class Judgement(Struct):
         stamped = self.decision.stamped
         probability = self.assessment.probability
         return Stamp(
-            self.id, stamped.verdict, stamped.score, stamped.required, probability, stamped.reason
+            self.id,
+            stamped.verdict,
+            stamped.score,
+            stamped.required,
+            probability,
+            stamped.reason,
+            stamped.subject_tag,
         )
 
 
@@ -94,16 +102,24 @@ class Filter:
         self._signals: list[Signal] = [
             Gtube(),
             self._senders,
+            LocalRules(settings.policy.rules),
             Repeats(corrections, self.model, settings.own_domains),
             PersonalChoices(corrections, settings.own_domains),
+            # Before correspondents: whoever has once answered an impostor has written to them.
+            Impersonation(settings.policy.protected_people(), settings.own_domains),
             self.correspondents,
         ]
+        self._stamps_logins = settings.milter.score_authenticated
         self._policy = Policy(settings, self.aliases)
 
     def look_again(self) -> None:
         """See a refit or a list change at once, not a fraction of a second later."""
         self.index.look_again()
         self._senders.look_again()
+
+    def only_watches(self, envelope: Envelope) -> bool:
+        """Tell whether this is a user's own mail, which is scored but passes as it is."""
+        return bool(envelope.login) and not self._stamps_logins
 
     def would_wait(self, envelope: Envelope) -> bool:
         """Tell whether `judge` has to ask another program, and so belongs in a thread."""
@@ -139,7 +155,9 @@ class Filter:
         return judgement
 
     def _examine(self, inspection: Inspection) -> list[AdjustmentFor]:
-        return [said for it in self._signals if (said := it.examine(inspection))]
+        # Lists and choices are about incoming mail, and say nothing of whether a login is stolen.
+        signals = [Gtube()] if self.only_watches(inspection.envelope) else self._signals
+        return [said for it in signals if (said := it.examine(inspection))]
 
     def _awaited_proof(
         self, inspection: Inspection, signals: list[AdjustmentFor], unproven: MessageDecision

@@ -19,6 +19,7 @@ from nbmilter.filtering.recorder import Recorder
 from nbmilter.mail.extract import Extract, pack
 from nbmilter.mail.identity import message_identity
 from nbmilter.mail.stamp import Header
+from nbmilter.people.names import folded
 from nbmilter.proof.prover import Prover
 from nbmilter.records import Action, Envelope, EnvelopePath, Verdict
 from nbmilter.store.fates import Fate, RecordedVerdict, pack_verdicts
@@ -90,6 +91,7 @@ class Pipeline:
         self.observing = settings.policy.observe
         self._filter = Filter(settings)
         self._host = settings.own_name
+        self._site_line = settings.policy.tag_at
         self._keeps_history = settings.history.keep_days > 0
         self._recorder = Recorder(database)
         self._notes_sent_mail = settings.correspondents.keep_days > 0
@@ -124,7 +126,7 @@ class Pipeline:
         judgement = self._filter.judge(message, envelope)
         if judgement.verdict is Verdict.ERROR:
             self._check_health(judgement)
-        identity = message_identity(message) if self._keeps_history else b""
+        identity = message_identity(message, is_arriving=True) if self._keeps_history else b""
         return self._in_flight(message, envelope, judgement, started, identity)
 
     def _in_flight(
@@ -157,7 +159,18 @@ class Pipeline:
         judgement.settle(await self._prover.prove_in_thread(awaited.domain, message, envelope))
         return self._in_flight(message, envelope, judgement, in_flight.started, in_flight.identity)
 
+    def only_watches(self, envelope: Envelope) -> bool:
+        return self._filter.only_watches(envelope)
+
+    def is_spam_to_anyone(self, in_flight: MessageInFlight) -> bool:
+        """Tell whether the text itself is spam, whatever its recipients have chosen."""
+        judgement, assessment = in_flight.judgement, in_flight.judgement.assessment
+        is_test = judgement.decision.stamped.reason == "gtube"
+        return is_test or (assessment.ready and assessment.score >= self._site_line)
+
     def headers(self, in_flight: MessageInFlight) -> list[Header]:
+        if self.only_watches(in_flight.envelope):
+            return []
         stamp = in_flight.judgement.stamp()
         return stamp.observation() if self.observing else stamp.headers(self._host)
 
@@ -169,9 +182,12 @@ class Pipeline:
             in_flight.judgement.extract,
         )
         stamped = judgement.decision.stamped
-        self._counters[stamped.verdict, in_flight.action].inc()
-        metrics.SCORES.observe(stamped.score)
-        metrics.LATENCY.observe(time.perf_counter() - in_flight.started)
+        if self.only_watches(envelope):
+            metrics.UNSCORED.inc()
+        else:
+            self._counters[stamped.verdict, in_flight.action].inc()
+            metrics.SCORES.observe(stamped.score)
+            metrics.LATENCY.observe(time.perf_counter() - in_flight.started)
         recipients = [path.address for path in envelope.recipients]
         answer = caption(reply.decode(errors="replace"))
         fields: dict[str, object] = {
@@ -187,6 +203,8 @@ class Pipeline:
             "action": in_flight.action,
             "reply": answer,
         }
+        if envelope.login:
+            fields["login"] = envelope.login
         if stamped.reason:
             fields["reason"] = stamped.reason
         if judgement.proof:
@@ -213,6 +231,10 @@ class Pipeline:
             answer,
             judgement.assessment.score,
             _own_verdicts(in_flight) if judgement.decision.by_recipient else "",
+            folded(envelope.login),
+            "\n".join(
+                {it.subject_tag for it in (stamped, *judgement.decision.by_recipient)} - {""}
+            ),
         )
         kept = (
             KeptExtract(judgement.id, in_flight.identity, pack(extract))

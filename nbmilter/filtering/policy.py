@@ -29,6 +29,7 @@ class RecipientDecision(Struct, frozen=True):
     score: float
     required: float
     reason: str = ""  # Why the model's own score was set aside.
+    subject_tag: str = ""
 
 
 class CopyDecision(Struct, frozen=True):
@@ -99,7 +100,8 @@ class Policy:
 
         if not envelope.recipients or (not signals and len(self._thresholds) == 1):
             decision = decide_for(self._anyone, self._site)
-            if decision.action is Action.FORWARD or not envelope.recipients:
+            is_for_all = decision.action is Action.FORWARD and not decision.subject_tag
+            if is_for_all or not envelope.recipients:
                 return MessageDecision(decision)
         decisions = []
         for recipient in envelope.recipients:
@@ -109,6 +111,8 @@ class Policy:
             decision = decide_for(Recipient(mailbox, scopes, thresholds.tag_at), thresholds)
             if envelope.login or self._is_exempt(recipient.address):
                 decision = _forwarding(decision)
+            if decision.subject_tag and (envelope.login or self._is_foreign(recipient.address)):
+                decision = replace(decision, subject_tag="")
             decisions.append(decision)
         first = decisions[0]
         if first.action is not Action.QUARANTINE and decisions.count(first) == len(decisions):
@@ -116,9 +120,11 @@ class Policy:
         return self._combine(decisions, envelope, assessment.score)
 
     def _is_exempt(self, recipient: str) -> bool:
-        local, domain = split_address(recipient)
-        if local.partition("+")[0] in _ALWAYS_DELIVERED:
-            return True
+        local = split_address(recipient)[0]
+        return local.partition("+")[0] in _ALWAYS_DELIVERED or self._is_foreign(recipient)
+
+    def _is_foreign(self, recipient: str) -> bool:
+        domain = split_address(recipient)[1]
         return (
             bool(domain) and self._local_domains is not None and domain not in self._local_domains
         )
@@ -136,10 +142,13 @@ class Policy:
         for_all = shared(decisions, Action.FORWARD)
         if envelope.login or not self._can_hold:
             return MessageDecision(for_all, by_recipient=decisions)
-        # By the verdict that they are sent, or None for those whose copies are held.
-        groups: dict[Verdict | None, tuple[list[RecipientDecision], list[EnvelopePath]]] = {}
+        # By the verdict and the subject tag that they are sent, or None if their copies are held.
+        groups: dict[
+            tuple[int, str] | None, tuple[list[RecipientDecision], list[EnvelopePath]]
+        ] = {}
         for decision, recipient in zip(decisions, envelope.recipients, strict=True):
-            key = decision.verdict if decision.action is Action.FORWARD else None
+            sent = _MILDNESS.index(decision.verdict), decision.subject_tag
+            key = sent if decision.action is Action.FORWARD else None
             theirs, recipients = groups.setdefault(key, ([], []))
             theirs.append(decision)
             recipients.append(recipient)
@@ -147,9 +156,8 @@ class Policy:
         holding = shared(stopping or decisions, Action.QUARANTINE)
         # The mildest verdict stays in the sender's own transaction, where least can go wrong.
         copies = [
-            CopyDecision(shared(groups[verdict][0], Action.FORWARD), groups[verdict][1])
-            for verdict in _MILDNESS
-            if verdict in groups
+            CopyDecision(shared(groups[sent][0], Action.FORWARD), groups[sent][1])
+            for sent in sorted(filter(None, groups))
         ]
         stamped = copies.pop(0).stamped if copies else holding
         if self._observing:
@@ -176,7 +184,8 @@ def _shared(
         score = max(score, line)
     elif score >= line:  # Rules that compare the two numbers must agree with the verdict.
         score = line - 1
-    return RecipientDecision(verdict, action, score, line, reason)
+    subject_tag = _common([it.subject_tag for it in decisions], "")
+    return RecipientDecision(verdict, action, score, line, reason, subject_tag)
 
 
 def _common(values: list[T], otherwise: T) -> T:
@@ -187,9 +196,11 @@ def _decide(
     assessment: Assessment, thresholds: Thresholds, signals: list[AdjustmentFor], to: Recipient
 ) -> RecipientDecision:
     score, line, reason, effect = assessment.score, thresholds.tag_at, "", None
+    moved, subject_tag = 0.0, (thresholds.subject_tag or "").strip()
     if signals:
         moves, last_word = _hear(signals, to)
-        score += sum(move.points for move in moves)
+        moved = sum(move.points for move in moves)
+        score += moved
         if last_word:
             effect, reason = last_word.effect, last_word.reason
         elif moves:
@@ -201,10 +212,13 @@ def _decide(
         if last_word and effect is Effect.FLAG:
             score = max(last_word.points, line)
     if effect is Effect.TAG and (score < line or not assessment.ready):
-        return RecipientDecision(Verdict.SPAM, Action.FORWARD, line, line, reason)
+        return RecipientDecision(Verdict.SPAM, Action.FORWARD, line, line, reason, subject_tag)
     if not (effect or assessment.ready):
-        # Sieve's spamtest reads the score alone, so an unearned one must stay short of the line.
-        return RecipientDecision(Verdict.UNTRAINED, Action.FORWARD, _short_of(line, score), line)
+        if moved <= 0 or moved < line:
+            # Sieve's spamtest reads the score alone, so an unearned one stays short of the line.
+            score = _short_of(line, score)
+            return RecipientDecision(Verdict.UNTRAINED, Action.FORWARD, score, line, reason)
+        score = moved  # The operator's own rules need no model.
     if score < line:
         verdict = Verdict.UNSURE if score >= UNSURE_AT else Verdict.HAM
         return RecipientDecision(verdict, Action.FORWARD, score, line, reason)
@@ -213,7 +227,7 @@ def _decide(
         action = Action.REJECT
     elif thresholds.quarantine_at is not None and score >= thresholds.quarantine_at:
         action = Action.QUARANTINE
-    return RecipientDecision(Verdict.SPAM, action, score, line, reason)
+    return RecipientDecision(Verdict.SPAM, action, score, line, reason, subject_tag)
 
 
 def _hear(

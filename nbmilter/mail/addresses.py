@@ -1,6 +1,7 @@
 """Addresses as rules and people see them. The envelope itself is always passed on as it came."""
 
 import re
+from contextlib import suppress
 
 from nbmilter.records import EnvelopePath
 from nbmilter.text import printable
@@ -10,6 +11,15 @@ _ADDRESS = re.compile(r"(?<![^\s<>,;:])[^\s<>,;:@]++@[^\s<>,;:@]++")
 _PLAIN_PATH = re.compile(rb"<(?!@)([^\s(<>,;]*+)>")
 _PATH_TOKEN = re.compile(rb'"(?>[^"\\]|\\.)*+"?|\\.|\s*+[@.]\s*+|\s++|.', re.DOTALL)
 _SOURCE_ROUTE = re.compile(rb"^@[^:]*:")
+
+# BATV, with the tag first or last, and Microsoft's and Barracuda's forms of it.
+_BATV = re.compile(r"prvs=(.+)[=/]\d{4}[0-9a-f]{6}|(?:(?:ms)?prvs1?=[^=]+=|btv1==[^=]+==)(.+)")
+# SRS0=hash=time=domain=local. A second forwarder makes that SRS1=hash=first==hash=time=…
+_SRS = re.compile(r"srs(?:0|1[=+-][^=]+=[^=]+=)[=+-][^=]+=[^=]+=([^=]+)=(.+)")
+# Exchange Online: forwarder+SRS=hash=time=domain=local.
+_EXCHANGE_SRS = re.compile(r"[^=]+\+srs=[^=]+=[^=]+=([^=]+)=(.+)")
+_LONGEST_LOCAL_PART = 320
+_MOST_REWRITINGS = 4
 
 
 def envelope_path(wire: bytes, parameters: tuple[bytes, ...] = ()) -> EnvelopePath:
@@ -70,7 +80,36 @@ def with_ascii_domain(address: str) -> str:
     return local + at + ".".join(labels)
 
 
+def with_unicode_domain(address: str) -> str:
+    local, at, domain = address.rpartition("@")
+    labels = domain.split(".")
+    for position, label in enumerate(labels):
+        if label.startswith("xn--"):
+            with suppress(UnicodeError):
+                labels[position] = label[4:].encode().decode("punycode")
+    return local + at + ".".join(labels)
+
+
+def unwrapped_senders(sender: str) -> list[str]:
+    """List an address in lower case, and then each that BATV or SRS has rewritten into it."""
+    found = [sender.lower()]
+    for _ in range(_MOST_REWRITINGS):
+        local, domain = split_address(found[-1])
+        if "=" not in local or len(local) > _LONGEST_LOCAL_PART:
+            break
+        if srs := _SRS.fullmatch(local) or _EXCHANGE_SRS.fullmatch(local):
+            found.append(f"{srs[2]}@{srs[1]}")
+        elif batv := _BATV.fullmatch(local):
+            found.append(f"{batv[1] or batv[2]}@{domain}")
+        else:
+            break
+    return found
+
+
 def scopes_of(recipient: str, mailbox: str) -> tuple[str, ...]:
     """Name the scopes whose rules apply to an address that leads to `mailbox`, closest first."""
     domains = mailbox.partition("@")[2], split_address(recipient)[1]
-    return recipient.lower(), mailbox_of(recipient), mailbox, *filter(None, domains), ""
+    scopes = recipient.lower(), mailbox_of(recipient), mailbox, *filter(None, domains), ""
+    if all(it.isascii() and "xn--" not in it for it in domains):
+        return scopes
+    return tuple(spell(it) for it in scopes for spell in (with_ascii_domain, with_unicode_domain))

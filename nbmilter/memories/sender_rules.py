@@ -1,13 +1,15 @@
 """Allow and block entries: from the settings, and this host's snapshot of the stored ones."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 import msgspec
 
-from nbmilter.config.policy import address_or_domain
+from nbmilter.config.entries import recipient_entry, sender_entry
 from nbmilter.config.settings import Settings
 from nbmilter.errors import InputError
 from nbmilter.files import replace_file
+from nbmilter.mail.addresses import unwrapped_senders
 from nbmilter.records import SenderRule
 from nbmilter.store.sender_rules import SenderRuleStore
 
@@ -42,19 +44,25 @@ def refresh_snapshot(store: SenderRuleStore, state_dir: Path) -> None:
 
 
 def make_rule(
-    sender: str, recipient: str | None, allow: bool = False, unauthenticated: bool = False
+    sender: str,
+    recipient: str | None,
+    allow: bool = False,
+    unauthenticated: bool = False,
+    own_domains: Collection[str] | None = None,
 ) -> SenderRule:
     try:
-        scope = address_or_domain(recipient) if recipient else ""
-        return SenderRule(address_or_domain(sender), scope, allow, allow and unauthenticated)
+        scope = recipient_entry(recipient, own_domains or ()) if recipient else ""
+        # The tag that BATV or SRS has put in an address is another one tomorrow.
+        entry = unwrapped_senders(sender_entry(sender, own_domains or (), allow=allow))[-1]
+        return SenderRule(entry, scope, allow, allow and unauthenticated)
     except ValueError as error:
         raise InputError(str(error)) from None
 
 
 def configured_rules(settings: Settings) -> list[SenderRule]:
-    policy = settings.policy
+    policy, own_domains = settings.policy, settings.own_domains
     return [
-        make_rule(entry.sender, entry.recipient, allow, entry.unauthenticated)
+        make_rule(entry.sender, entry.recipient, allow, entry.unauthenticated, own_domains)
         for allow, listed in ((False, policy.block), (True, policy.allow))
         for entry in policy.entries(listed)
     ]

@@ -5,6 +5,7 @@ import struct
 from nbmilter.errors import PeerError
 from nbmilter.mail.addresses import bare_address
 from nbmilter.mail.stamp import Header
+from nbmilter.mail.wire import to_lf
 
 LENGTH = struct.Struct(">I")
 # Postfix sends at most 64 kB of body or header, but other senders may agree on 1 MB.
@@ -77,6 +78,11 @@ def delete_headers(counts: dict[bytes, int]) -> bytes:
         for name, count in counts.items()
         for index in range(count, 0, -1)
     )
+
+
+def change_subject(value: bytes, space: bytes) -> bytes:
+    """Replace the first Subject. The protocol folds a header with bare line feeds."""
+    return packet(b"m", LENGTH.pack(1) + b"Subject\0%b%b\0" % (space, to_lf(value)))
 
 
 def delete_recipient(wire: bytes) -> bytes:

@@ -4,7 +4,10 @@ import asyncio
 import logging
 import select
 import socket
+from collections.abc import Collection
 from typing import Any, cast
+
+from msgspec.structs import replace
 
 from nbmilter.config.doors import MilterSettings
 from nbmilter.errors import PeerError
@@ -13,11 +16,13 @@ from nbmilter.filtering.pipeline import (
     MessageInFlight,
     Pipeline,
 )
-from nbmilter.metrics import REFUSALS, UNSCORED
+from nbmilter.mail.subject_tag import tag_subject
+from nbmilter.metrics import REFUSALS
 from nbmilter.milter import packets
 from nbmilter.milter.conversation import Arrival, Conversation
+from nbmilter.milter.submission import OVER_RATE, LoginRates, ReportIntake
 from nbmilter.quarantine.holding import CANNOT_HOLD, Holder
-from nbmilter.records import Action, Verdict
+from nbmilter.records import Action, EnvelopePath, Verdict
 
 log = logging.getLogger(__name__)
 
@@ -29,9 +34,17 @@ class MilterSession(asyncio.Protocol):
     """Answers Postfix at once where it can, and from a task where that takes time."""
 
     def __init__(
-        self, settings: MilterSettings, pipeline: Pipeline, holder: Holder, everyone: set[Any]
+        self,
+        settings: MilterSettings,
+        pipeline: Pipeline,
+        holder: Holder,
+        rates: LoginRates,
+        reports: ReportIntake,
+        everyone: set[Any],
     ) -> None:
         self._holder = holder
+        self._rates = rates
+        self._reports = reports
         self._settings = settings
         self._pipeline = pipeline
         self._everyone = everyone
@@ -107,12 +120,9 @@ class MilterSession(asyncio.Protocol):
             REFUSALS.labels("spam_headers").inc()
             log.warning("%s: refused: too many X-Spam headers", arrival.envelope.queue_id)
             return packets.smtp_reply(b"552 5.3.4 More than %d X-Spam headers" % _MOST_SPAM_HEADERS)
-        if arrival.envelope.login and not self._settings.score_authenticated:
-            UNSCORED.inc()
-            self._pipeline.note_sent(arrival.head, arrival.envelope)
-            return self._strip(arrival) + packets.CONTINUE
         in_flight, buffer = None, arrival.buffer
-        if buffer.is_in_memory and self._pipeline.is_quick(buffer.size, arrival.envelope):
+        is_at_hand = buffer.is_in_memory and not arrival.envelope.login
+        if is_at_hand and self._pipeline.is_quick(buffer.size, arrival.envelope):
             in_flight = self._pipeline.judge_inline(buffer.content(), arrival.envelope)
             if not (in_flight.needs_storing or in_flight.needs_proof):
                 return self._answer(arrival, in_flight)
@@ -136,14 +146,23 @@ class MilterSession(asyncio.Protocol):
             self._transport.close()
 
     async def _slow_answer(self, arrival: Arrival, in_flight: MessageInFlight | None) -> bytes:
-        if not await arrival.buffer.load():
+        pipeline, envelope = self._pipeline, arrival.envelope
+        is_loaded, reported_to = await arrival.buffer.load(), self._reports.addressed(envelope)
+        # A user's own mail is only watched, so it is not deferred for want of memory.
+        if not is_loaded and (reported_to or not pipeline.only_watches(envelope)):
             return packets.smtp_reply(NO_ROOM)
-        pipeline = self._pipeline
+        if reported_to:
+            return await self._take_report(arrival, reported_to)
         in_flight = await (
             pipeline.prove(in_flight)
             if in_flight
-            else pipeline.judge(arrival.buffer.content(), arrival.envelope)
+            else pipeline.judge(arrival.buffer.content() if is_loaded else arrival.head, envelope)
         )
+        if envelope.login and not await self._rates.admit(
+            envelope.login, len(envelope.recipients), is_spam=pipeline.is_spam_to_anyone(in_flight)
+        ):
+            pipeline.report(in_flight, OVER_RATE)
+            return packets.smtp_reply(OVER_RATE)
         if in_flight.needs_storing and not arrival.is_whole:
             in_flight.forward_to_all()
         is_settled = not in_flight.needs_storing or await self._holder.hold(in_flight)
@@ -157,6 +176,20 @@ class MilterSession(asyncio.Protocol):
         pipeline.report(in_flight, CANNOT_HOLD)
         return packets.smtp_reply(CANNOT_HOLD)
 
+    async def _take_report(self, arrival: Arrival, reported_to: Collection[EnvelopePath]) -> bytes:
+        """A report quotes spam, so it is not judged. It goes on only to its other recipients."""
+        envelope = arrival.envelope
+        others = [path for path in envelope.recipients if path not in reported_to]
+        if others and not await self._rates.admit(envelope.login, len(others), is_spam=False):
+            return packets.smtp_reply(OVER_RATE)
+        message = arrival.buffer.content()
+        if refusal := await self._reports.take(message, envelope, is_whole=arrival.is_whole):
+            return packets.smtp_reply(refusal)
+        if not others:
+            return packets.DISCARD
+        self._pipeline.note_sent(arrival.head, replace(envelope, recipients=others))
+        return self._pass_on(arrival, b"", reported_to)
+
     def _postfix_has_left(self) -> bool:
         """Reading is paused while a message is held, so the loop would not have told us."""
         if self._transport.is_closing():
@@ -168,17 +201,26 @@ class MilterSession(asyncio.Protocol):
     def _answer(self, arrival: Arrival, in_flight: MessageInFlight) -> bytes:
         reply = in_flight.own_reply()
         self._pipeline.report(in_flight, reply)
-        if arrival.envelope.login and in_flight.judgement.verdict is not Verdict.SPAM:
+        is_flagged = in_flight.judgement.verdict is Verdict.SPAM
+        if self._pipeline.only_watches(arrival.envelope) or (
+            arrival.envelope.login and not is_flagged
+        ):
             self._pipeline.note_sent(arrival.head, arrival.envelope)
         if in_flight.action is Action.REJECT:
             return packets.smtp_reply(reply)
         if in_flight.action is Action.QUARANTINE:
             return packets.DISCARD
-        headers = packets.insert_headers(
-            self._pipeline.headers(in_flight), self._conversation.header_space
-        )
-        diverted = b"".join([packets.delete_recipient(path.wire) for path in in_flight.diverted()])
-        return self._strip(arrival) + headers + diverted + packets.CONTINUE
+        headers, subject = tag_subject(in_flight.message, self._pipeline.headers(in_flight))
+        space = self._conversation.header_space
+        changes = b"" if subject is None else packets.change_subject(subject, space)
+        changes += packets.insert_headers(headers, space)
+        return self._pass_on(arrival, changes, in_flight.diverted())
+
+    def _pass_on(
+        self, arrival: Arrival, changes: bytes, without: Collection[EnvelopePath]
+    ) -> bytes:
+        removals = b"".join([packets.delete_recipient(path.wire) for path in without])
+        return self._strip(arrival) + changes + removals + packets.CONTINUE
 
     def _strip(self, arrival: Arrival) -> bytes:
         if self._pipeline.observing or not arrival.spam_headers:

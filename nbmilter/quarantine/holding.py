@@ -28,8 +28,8 @@ from nbmilter.text import caption
 log = logging.getLogger(__name__)
 
 CANNOT_HOLD = b"451 4.3.0 Temporary storage failure, try again later"
+SLOWEST_BYTES_A_SECOND = 1_000_000
 _WRITERS = 2
-_SLOWEST_BYTES_A_SECOND = 1_000_000
 # Postfix gives a proxy filter 100 seconds, and a milter 300.
 _QUEUE_SECONDS = 30
 _RETRY_UNREACHABLE_SECONDS = 3
@@ -106,7 +106,7 @@ class Holder:
         stored, given_up = _stored_copies(in_flight), threading.Event()
         # The thread gets its own, since this one is changed if the write is given up on.
         write = self._threads.submit(self._write, replace(in_flight), given_up)
-        seconds = self._database.write_seconds + len(in_flight.message) / _SLOWEST_BYTES_A_SECOND
+        seconds = self._database.write_seconds + len(in_flight.message) / SLOWEST_BYTES_A_SECOND
         try:
             await asyncio.wait_for(asyncio.wrap_future(write), seconds)
         except StoreUnreachableError:

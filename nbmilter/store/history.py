@@ -43,6 +43,8 @@ class HistoryEntry(Struct):
     reply: str  # What the sender was told.
     model_score: float | None = None  # Before any signal.
     by_recipient: str = ""  # See `fates.recorded_verdicts`.
+    login: str = ""  # In lower case.
+    subject_tags: str = ""  # One a line.
 
 
 class KeptExtract(Struct):
@@ -71,9 +73,12 @@ class HistoryStore:
             )
 
     def count(self, entries: Sequence[HistoryEntry]) -> None:
+        """Count incoming mail for the charts."""
         low, high = CHARTED_SCORES[0], CHARTED_SCORES[-1]
         counts = Counter(
-            (int(p.received_at // HOUR), p.verdict, p.action, math.floor(p.score)) for p in entries
+            (int(p.received_at // HOUR), p.verdict, p.action, math.floor(p.score))
+            for p in entries
+            if not p.login
         )
         self._database.execute_many(
             "INSERT INTO traffic (hour, verdict, action, score, messages) VALUES (?, ?, ?, ?, ?) "
@@ -90,8 +95,9 @@ class HistoryStore:
         since: float | None = None,
         limit: int | None = None,
         skip: int = 0,
+        login: str | None = None,
     ) -> list[HistoryEntry]:
-        """List entries, newest first. Words match ids, senders, recipients and subjects."""
+        """List entries, newest first. Words match ids, logins, addresses and subjects."""
         where = Conditions()
         if _ID.fullmatch(words.strip()):
             where.add("id = ?", words.strip().lower())
@@ -100,6 +106,7 @@ class HistoryStore:
         anyones = "('\"' || verdict || '\"' || by_recipient) LIKE ?"
         where.add(anyones, None if verdict is None else f'%"{verdict}"%')
         where.add("id >= ?", None if since is None else first_id_at(since))
+        where.add("login = ?", None if login is None else printable(login).lower())
         page = page_clause(limit, skip)
         query = f"SELECT {_COLUMNS} FROM history WHERE {where} ORDER BY id DESC{page}"
         return [HistoryEntry(*row) for row in self._database.rows(query, where.values)]
@@ -133,4 +140,5 @@ class HistoryStore:
 
 
 def _searchable(it: HistoryEntry) -> str:
-    return f"{it.id} {it.queue_id} {it.sender} {it.recipients} {it.author} {it.subject}".lower()
+    people = f"{it.login} {it.sender}".lstrip()
+    return f"{it.id} {it.queue_id} {people} {it.recipients} {it.author} {it.subject}".lower()

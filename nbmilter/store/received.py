@@ -14,7 +14,7 @@ def received_by(
 ) -> Iterator[tuple[bytes, bytes, Verdict]]:
     """Yield the identity, the packed extract and the verdict of each message, newest first.
 
-    `is_wanted` is given a message's From and Subject.
+    `is_wanted` is given a message's From and Subject, the latter also as we tagged it.
     """
     mailbox = mailbox_of(address)
     where = Conditions()
@@ -22,11 +22,13 @@ def received_by(
     where.add("action <> ?", Action.REJECT.value)
     where.add("verdict <> ?", Verdict.ERROR.value)
     query = (
-        "SELECT id, recipients, author, subject, verdict FROM history "
+        "SELECT id, recipients, author, subject, subject_tags, verdict FROM history "
         f"WHERE {where} ORDER BY id DESC LIMIT {_MOST_SEARCHED}"
     )
-    for id, recipients, author, subject, verdict in database.rows(query, where.values):
-        if mailbox in map(mailbox_of, recipients.split("\n")) and is_wanted(author, subject):
+    for id, recipients, author, subject, tags, verdict in database.rows(query, where.values):
+        subjects = subject, *(f"{tag} {subject}" for tag in tags.splitlines())
+        is_theirs = mailbox in map(mailbox_of, recipients.split("\n"))
+        if is_theirs and any(is_wanted(author, it) for it in subjects):
             kept = "SELECT identity, packed FROM history_extracts WHERE id = ?"
             for identity, packed in database.rows(kept, (id,)):
                 yield bytes(identity), bytes(packed), Verdict(verdict)

@@ -57,6 +57,7 @@ CASES = {
         "1x20",
         20,
     ),
+    "NbmilterLoginSendsSpam": ("nbmilter_worst_login_spam", "2x10", "0 0 30x10", 10),
     "NbmilterDatabaseDown": ("nbmilter_database_up", "1x10", "0x10", 10),
     "NbmilterReloadRefused": ("nbmilter_settings_current", "1x10", "0x10", 10),
     "NbmilterProcessesDying": ("nbmilter_process_restarts_total", "0 1x15", "0+1x15", 15),

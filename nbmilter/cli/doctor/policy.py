@@ -1,17 +1,22 @@
 """Checks of the policy: who sees held mail, and whether the sender lists can work."""
 
+import shlex
 import time
 from collections.abc import Iterator
 
 from nbmilter.config.settings import Settings
 from nbmilter.memories.sender_rules import configured_rules
+from nbmilter.operations.senders import described, fault_of
 from nbmilter.people.aliases import readers_of
-from nbmilter.records import Finding
+from nbmilter.records import Finding, SenderRule
+from nbmilter.store.logins import LoginTrafficStore
 from nbmilter.store.outbox import LONGEST_PAUSE_SECONDS, CopyState, OutboxStore
 from nbmilter.store.sender_rules import SenderRuleStore
 from nbmilter.store.sql.opening import open_database
 from nbmilter.store.web.accounts import OperatorStore
 from nbmilter.text import counted
+
+_MOST_LOGINS_NAMED = 5
 
 
 def can_hold_mail(settings: Settings) -> bool:
@@ -66,6 +71,41 @@ def check_digests(settings: Settings) -> Iterator[Finding]:
 
 
 def check_sender_lists(settings: Settings) -> Iterator[Finding]:
-    rules = [*configured_rules(settings), *SenderRuleStore(open_database(settings)).all()]
+    database = open_database(settings)
+    stored = SenderRuleStore(database).all()
+    rules = [*configured_rules(settings), *stored]
+    yield from _check_stored_entries(stored, settings.own_domains)
+    yield from _check_contradictions(rules)
+    yield from _check_logins(LoginTrafficStore(database))
+    if settings.reports.is_used and settings.release_route is None:
+        text = "nobody can be told that their report was of no use"
+        yield Finding("warn", "reports", text, "Set quarantine.release_via.")
     if any(rule.allow and not rule.unauthenticated for rule in rules):
         yield Finding("ok", "sender lists", "allow entries match mail that DKIM or SPF vouches for")
+
+
+def _check_stored_entries(
+    rules: list[SenderRule], own_domains: frozenset[str] | None
+) -> Iterator[Finding]:
+    for rule in rules:
+        if fault := fault_of(rule, own_domains):
+            scope = ["--recipient", rule.scope] if rule.scope else []
+            fix = f"Run `nbmilter senders remove {shlex.join([rule.sender, *scope])}`."
+            yield Finding("warn", "sender lists", f"{described(rule)}: {fault}", fix)
+
+
+def _check_contradictions(rules: list[SenderRule]) -> Iterator[Finding]:
+    allowed = {(rule.sender, rule.scope): rule for rule in rules if rule.allow}
+    for rule in rules:
+        if not rule.allow and (rival := allowed.get((rule.sender, rule.scope))):
+            text = f"{described(rule)} is overruled by: {described(rival)}"
+            yield Finding("warn", "sender lists", text, "Remove one of the two.")
+
+
+def _check_logins(traffic: LoginTrafficStore) -> Iterator[Finding]:
+    for login, spam in list(traffic.spam_by_login(time.time()).items())[:_MOST_LOGINS_NAMED]:
+        text = f"{login} has sent {counted(spam, 'spam message')} in the last hour"
+        fix = (
+            f"See `nbmilter history --login {shlex.quote(login)}`. If stolen, change its password."
+        )
+        yield Finding("warn", "logins", text, fix)

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from nbmilter.config.settings import Settings
 from nbmilter.filtering.signals.signal import Adjustment, AdjustmentFor, Effect, Inspection
-from nbmilter.mail.addresses import mailbox_of, with_ascii_domain
+from nbmilter.mail.addresses import bare_address, mailbox_of, unwrapped_senders, with_ascii_domain
+from nbmilter.mail.wire import raw_values
 from nbmilter.memories.sender_rules import SNAPSHOT_NAME, configured_rules, read_snapshot
 from nbmilter.records import SenderRule
 
@@ -14,6 +15,7 @@ _ALLOWED = Adjustment("allowed", Effect.PASS, -100.0)
 _BLOCKED = Adjustment("blocked", Effect.FLAG, 100.0)
 _LOOK_AGAIN_SECONDS = 0.25
 _MOST_DOMAIN_LABELS = 10
+_LONGEST_PATH = 1000
 
 
 class SenderLists:
@@ -35,7 +37,8 @@ class SenderLists:
             return None
         matches = [
             (closeness, rule.allow, rule.scope)
-            for address in (*inspection.authors(), inspection.envelope.sender.address.lower())
+            for sender in (*inspection.authors(), _envelope_sender(inspection))
+            for address in unwrapped_senders(sender)
             for closeness, name in _names_of(address)
             for rule in by_sender.get(name, ())
             if not rule.allow or _vouches(rule, address, inspection)
@@ -61,6 +64,14 @@ class SenderLists:
                         by_sender.setdefault(spelling, []).append(rule)
                 self._by_sender, self._version = by_sender, version
         return self._by_sender
+
+
+def _envelope_sender(inspection: Inspection) -> str:
+    """Mail in a file has no envelope, but its delivery has noted the sender."""
+    if sender := inspection.envelope.sender.address:
+        return sender
+    path = "".join(raw_values(inspection.raw, "Return-Path")[:1]).strip()[:_LONGEST_PATH]
+    return bare_address(path.encode()).decode(errors="replace")
 
 
 def _vouches(rule: SenderRule, address: str, inspection: Inspection) -> bool:
