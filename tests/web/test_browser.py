@@ -1,6 +1,7 @@
 """Back, double clicks and double taps in real Chromium act on what was chosen, and only once."""
 
 import time
+from urllib.parse import urlsplit
 
 import pytest
 from playwright.sync_api import expect
@@ -8,7 +9,8 @@ from playwright.sync_api import expect
 from nbmilter.records import Label
 from nbmilter.store.sender_rules import SenderRuleStore
 from tests.web.browser import DESKTOP, PHONE, chromium
-from tests.web.support import ALICE, BOB
+from tests.web.support import ALICE, BOB, PASSWORD, link_in
+from tests.web.test_new_link import sent_before_bobs
 from tests.web.test_pages import teach, voters
 from tests.web.test_quarantine import hold_note, still_held, votes
 from tests.web.test_recipient import link_for
@@ -164,3 +166,80 @@ def test_a_message_found_by_recipient_is_deleted_for_them_alone(page, open_tab, 
 
     expect(tab.get_by_role("status")).to_be_visible()
     assert still_held(page) == {"Shared": [ALICE]}
+
+
+def press(tab, name):
+    with tab.expect_navigation():
+        tab.get_by_role("button", name=name, exact=True).first.click()
+    assert tab.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+@on_each_screen
+def test_a_recipient_clears_250_messages_and_takes_that_back(page, open_tab, phone):
+    with page.database.transaction():
+        for number in range(250):
+            hold_note(page, f"Note {number}")
+    tab = open_tab(link_for(page, ALICE), phone)
+    tab.get_by_label("Select all 250 on all pages").check()
+    tab.get_by_role("checkbox", name="Select: Note").first.uncheck()
+    expect(tab.get_by_label("on all pages")).not_to_be_checked()
+    press(tab, "Release")
+    expect(tab.get_by_role("heading")).to_have_text("Release 49 messages?")
+    tab.go_back()
+    expect(tab.locator("td :checked")).to_have_count(49)
+
+    press(tab, "Delete all 250")
+    with tab.expect_navigation():
+        tab.get_by_role("button", name="Delete").dblclick()
+    expect(tab.get_by_role("status")).to_contain_text("Deleted 250 messages")
+    tab.reload()
+    expect(tab.get_by_text("Nothing is held for you.")).to_be_visible()
+    press(tab, "Undo")
+
+    assert (len(still_held(page)), len(page.audited())) == (250, 500)
+
+
+def test_a_recipient_blocks_a_sender_in_german_and_takes_that_back(page, open_tab):
+    page.settings.digest.languages["example.test"] = "de"
+    hold_note(page, "Angebot")
+    tab = open_tab(link_for(page, ALICE), phone=True)
+    tab.get_by_role("link", name="Angebot").click()
+    press(tab, "Nie mehr anzeigen")
+    expect(tab.get_by_role("link", name="Angebot")).to_have_count(0)
+    tab.go_back()
+    press(tab, "Nie mehr anzeigen")
+
+    tab.get_by_role("link", name="Ihre Entscheidungen").first.click()
+    tab.get_by_label("Auswählen: sender@example.net").check()
+    press(tab, "Entfernen")
+    tab.reload()
+    tab.get_by_role("link", name="Quarantäne").click()
+
+    expect(tab.get_by_role("link", name="Angebot")).to_be_visible()
+    assert [action for _, action, _ in page.audited() if action != "view"] == ["block", "unlist"]
+
+
+def test_an_expired_link_leads_to_a_new_one_however_often_it_is_tapped(page, open_tab, next_hop):
+    hold_note(page, "Waiting")
+    tab = open_tab(link_for(page, ALICE, -1), phone=True)
+    press(tab, "Send me a new link")
+    tab.reload()
+    press(tab, "Send me a new link")
+
+    [letter] = sent_before_bobs(page, next_hop)
+    tab.goto(urlsplit(link_in(letter.data)).path)
+    expect(tab.get_by_role("link", name="Waiting")).to_be_visible()
+
+
+def test_an_action_after_the_session_has_ended_returns_to_the_search(page, open_tab):
+    hold_note(page, "Note")
+    tab = open_tab("/quarantine?q=note&order=lowest", phone=True)
+    tab.get_by_label("Select all 1").check()
+    tab.context.clear_cookies()
+    press(tab, "Delete")
+
+    tab.get_by_label("Password").fill(PASSWORD)
+    press(tab, "Log in")
+
+    assert tab.url.endswith("/quarantine?q=note&order=lowest")
+    assert list(still_held(page)) == ["Note"]
