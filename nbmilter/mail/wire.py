@@ -14,6 +14,8 @@ SLICE_BYTES = 1 << 16
 """Other threads wait while one search or decoding runs, so a long one is done in slices."""
 
 _LONGEST_SEARCHED_MATCH = 100
+# A slice is longer only if one field is, and Postfix cuts a field at 100 kB (header_size_limit).
+_MOST_BYTES_OF_SLICE = 1 << 20
 _NEXT_FIELD = re.compile(rb"\n[^ \t]")
 
 
@@ -66,13 +68,14 @@ def header_slices(message: bytes, end: int) -> Iterator[bytes]:
 def named_fields(message: bytes, end: int, names: bytes) -> Iterator[re.Match[bytes]]:
     """Yield the name and the value of each field that matches `names`, as groups 1 and 2."""
     find = _field_pattern(names).finditer
+    slices = header_slices(message, end)
     return islice(
-        (it for lines in header_slices(message, end) for it in find(lines)), MOST_FIELDS_READ
+        (it for lines in slices for it in find(lines, 0, _MOST_BYTES_OF_SLICE)), MOST_FIELDS_READ
     )
 
 
 def raw_values(message: bytes, name: str) -> list[str]:
-    """Return the values of a header, whole and undecoded, for decisions that a sender may game."""
+    """Return the values of a header, undecoded, for decisions that a sender may game."""
     fields = named_fields(message, header_length(message), name.encode())
     return [it[2].decode(errors="replace") for it in fields]
 
