@@ -1,8 +1,12 @@
-"""Turn bytes into text: by their label if it fits them, and else by chardet's guess."""
+"""Turn bytes into text: by their label if it fits them, and else by chardet's guess.
+
+Neither a false label nor a few stray bytes may make readable ASCII vanish.
+"""
 
 import codecs
 import re
 from functools import lru_cache
+from itertools import islice
 
 import webencodings
 
@@ -45,6 +49,15 @@ _NOT_WESTERN = re.compile(
 )
 # Lone accents and signs, as in "£5", give chardet nothing to go on. They are read as Windows-1252.
 _WORTH_A_GUESS = re.compile(rb"[\x80-\xff\0\x1b](?:.{0,3}[\x80-\xff]|.\0|(?<=\x1b)\$)", re.DOTALL)
+# These spell other scripts in ASCII bytes, between a shift out and a shift back.
+_SHIFTING = ("iso2022", "hz", "utf-7")
+_SHIFT_BACK = re.compile(rb"\x1b\(|\x0f|~}")
+_BYTE_ORDER_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_PRINTABLE_RUN = re.compile(rb"[ -~][ -~\t\r\n]{7,}+")
+_THREE_WORDS = re.compile(rb"[A-Za-z]{2}\W? [A-Za-z]++\W?\s++[A-Za-z]{2}")
+_SPACED_LETTERS = re.compile(rb"[A-Za-z]{3}\W?\s")
+_UNBROKEN_RUN = re.compile(rb"[ -/1-~]{40}")  # Every kana has the byte of "0".
+_MOST_PRINTABLE_RUNS = 2000
 _BYTES_SEARCHED = 200_000
 _MAX_VENDOR_CHARACTERS = 2000
 
@@ -58,7 +71,12 @@ class TextDecoder:
 
     def decode(self, data: bytes, charset: str) -> str:
         text = _if_it_fits(data, _codec_for(charset))
-        return (_decode(data, self._guess(data)) if text is None else text).removeprefix("\ufeff")
+        if text is None:
+            codec = self._guess(data)
+            text = _decode(data, codec)
+            if codec.startswith(_SHIFTING) and not _is_sound(text, data, codec):
+                text = _decode(data, "cp1252")
+        return text.removeprefix("\ufeff")
 
     def _guess(self, data: bytes) -> str:
         clue = _WORTH_A_GUESS.search(data, 0, _BYTES_SEARCHED)
@@ -73,6 +91,8 @@ class TextDecoder:
             sample = data[: self._sample_bytes]
         elif _NOT_WESTERN.search(sample):  # English and markup around it would only mislead.
             sample = b" ".join(word for word in sample.split() if not word.isascii())
+        if not data.startswith(_BYTE_ORDER_MARKS):  # Further in, such a mark is two stray bytes.
+            sample = sample.lstrip(b"\xfe\xff") if sample.startswith(_BYTE_ORDER_MARKS) else sample
         guess = chardet.detect(sample, include_encodings=_GUESSED, compat_names=False)
         return guess["encoding"] or "cp1252"
 
@@ -90,12 +110,14 @@ def decode_text(data: bytes, charset: str) -> str:
 def _if_it_fits(data: bytes, codec: str) -> str | None:
     if codec.startswith("utf-16") and b"\0" in data:
         return _decode(data, codec) if not data.startswith(codecs.BOM_UTF16_BE) else None
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or data[1:6:2] == b"\0\0\0":
+    if data.startswith(_BYTE_ORDER_MARKS) or data[1:6:2] == b"\0\0\0":
         return None
     if data.isascii():
-        if codec.startswith(("iso2022", "hz", "utf-7")):
-            return _decode(data, codec)
-        return None if b"\x1b" in data and b"\x1b$" in data else data.decode()
+        if codec.startswith(_SHIFTING):
+            text = _decode(data, codec)
+            return text if _is_sound(text, data, codec) else data.decode()
+        text = data.decode()
+        return None if "\x1b" in text and "\x1b$" in text else text
     if len(data) >= _SHORTEST_SURE_UTF8 or not codec.startswith(_DOUBLE_BYTE):
         try:
             return codecs.utf_8_decode(data, "strict", len(data) < SAMPLE_BYTES)[0]
@@ -104,13 +126,42 @@ def _if_it_fits(data: bytes, codec: str) -> str | None:
     if codec.startswith("utf-16") or (codec == "cp1252" and _NOT_WESTERN.search(data, 0, 5000)):
         return None
     text = _decode(data, codec)
-    # A few damaged characters, or a list's footer in another charset, do not disprove a label.
-    damaged = text.count("\ufffd")
-    fits = not damaged or 5 * damaged <= len(text) - len(text.encode("ascii", "ignore"))
-    return text if fits else None
+    return text if _is_sound(text, data, codec) else None
+
+
+def _is_sound(text: str, data: bytes, codec: str) -> bool:
+    """A few damaged characters, or a list's footer in another charset, do not disprove a label."""
+    if "\ufffd" not in text:
+        return True
+    if codec.startswith(_SHIFTING) and not _SHIFT_BACK.search(data):
+        return False
+    return 5 * text.count("\ufffd") <= len(text) - len(text.encode("ascii", "ignore"))
+
+
+def _decode_utf16(data: bytes, codec: str) -> str:
+    """Any two bytes are a character in UTF-16, so passages of ASCII are first taken out."""
+    if data.startswith(codecs.BOM_UTF16_BE):
+        codec = "utf-16-be"
+    pieces, start = [], 0
+    for run in islice(_PRINTABLE_RUN.finditer(data, 0, _BYTES_SEARCHED), _MOST_PRINTABLE_RUNS):
+        if _is_passage(run[0], len(data)):
+            pieces += [data[start : run.start()].decode(codec, "ignore"), run[0].decode()]
+            start = run.end()
+    if start == _BYTES_SEARCHED:
+        return "".join([*pieces, data[start:].decode("cp1252", "replace")])
+    return "".join([*pieces, data[start:].decode(codec, "ignore" if pieces else "replace")])
+
+
+def _is_passage(run: bytes, text_bytes: int) -> bool:
+    """Tell ASCII from Chinese or Japanese in UTF-16, whose bytes are often printable too."""
+    if 2 * len(run) > text_bytes and _SPACED_LETTERS.search(run):
+        return True
+    return bool(_THREE_WORDS.search(run) or (_UNBROKEN_RUN.search(run) and len(set(run)) > 15))
 
 
 def _decode(data: bytes, codec: str) -> str:
+    if codec.startswith("utf-16"):
+        return _decode_utf16(data, codec)
     text = data.decode(codec, "replace")
     is_jis = codec.startswith(("iso2022_jp", "euc_jp"))
     if is_jis and 0 < text.count("\ufffd") <= _MAX_VENDOR_CHARACTERS:

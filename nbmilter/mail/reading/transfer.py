@@ -12,6 +12,8 @@ _BASE64 = (string.ascii_letters + string.digits + "+/=").encode()
 _NOT_BASE64 = bytes(set(range(256)) - set(_BASE64))
 _OUTSIDE_BASE64 = re.compile(rb"[^A-Za-z0-9+/=\s]|[ \t][^\s]")
 _UUENCODINGS = ("x-uuencode", "uuencode", "x-uue", "uue")
+_UU_OPENING = re.compile(rb"(?m)^(?:begin [0-7]{3,4} |M[ -`]{60})")
+_UU_OPENING_BYTES = 1000
 _UU_LINE = re.compile(rb"(?m)^[!-M][ -`]{2,61}")
 
 
@@ -24,7 +26,7 @@ def decode_content(
         return b"".join(_from_base64(body[: 2 * limit + 4], note_defect))[:limit]
     if encoding == "quoted-printable":
         return b"".join(map(binascii.a2b_qp, _slices(body[: 4 * limit])))[:limit]
-    if encoding in _UUENCODINGS:
+    if encoding in _UUENCODINGS and _UU_OPENING.search(body[:_UU_OPENING_BYTES]):
         return uudecode(body[: 2 * limit + 200])[:limit]
     return bytes(body[:limit])
 

@@ -1,3 +1,5 @@
+from itertools import product
+
 import pytest
 
 from nbmilter.mail.extract import extract_message
@@ -65,3 +67,49 @@ def test_only_a_few_guesses_are_made_for_one_message():
     read = [decoder.decode(text.encode("koi8-r"), "") for _ in range(20)]
 
     assert read.count(text) == charsets.MAX_GUESSES
+
+
+ASCII_TEXTS = [
+    b"Cheap pills",
+    b"Buy cheap pills today, and save.\nWe ship to any country.",
+    b"XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X",
+]
+STRAY_BYTES = [
+    b"",
+    b"\xff\xfe",
+    b"\xfe\xff",
+    b"\0",
+    b"a\0b\0c\0",
+    b"\xff\xfe\0\0",
+    b"\x1b$B",
+    b"~{",
+]
+
+
+@pytest.mark.parametrize(
+    "label", [b"", b"utf-8", b"utf-16", b"utf-16be", b"utf-7", b"iso-2022-jp", b"hz-gb-2312"]
+)
+def test_neither_stray_bytes_nor_a_false_label_hide_ascii(label):
+    for text, stray in product(ASCII_TEXTS, STRAY_BYTES):
+        for data in stray + text, text + stray, b"Hi \n%b \n%b" % (stray, text):
+            assert text.decode() in read(data, label), data
+
+
+@pytest.mark.parametrize("codec", ["utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize(
+    "text", ["你好", "こんにちは、あしたはおひまですか" * 5, "═" * 50, *TEXTS.values()]
+)
+def test_true_utf16_is_not_taken_for_ascii(text, codec):
+    assert read(f"\ufeff{text}".encode(codec), b"utf-16") == text
+
+
+def test_an_ascii_footer_under_utf16_is_read_with_it():
+    data = "会議\n".encode("utf-16") + b"To leave this list, write to us."
+
+    assert read(data, b"utf-16") == "会議\nTo leave this list, write to us."
+
+
+def test_text_that_is_falsely_called_uuencoded_is_read():
+    message = b"Content-Transfer-Encoding: x-uuencode\n\nCheap pills"
+
+    assert extract_message(message).text == "Cheap pills"
