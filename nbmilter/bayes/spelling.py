@@ -24,6 +24,9 @@ _UNSPACED = (
 _FILLERS = "\u034f\u115f\u1160\u17b4\u17b5\u2800"
 # Normalising a run of combining marks takes the square of its length.
 _LONGEST_CHUNK = 2000
+_UNSPACED_RANGES = "".join(f"{chr(low)}-{chr(high)}" for low, high in _UNSPACED)
+_UNSPACED_RUN = re.compile(f"[{_UNSPACED_RANGES}]{{4}}")
+_OPENING_CHARS = 300
 _PLAIN_LETTER = re.compile("LATIN (?:SMALL LETTER|CAPITAL LETTER|LETTER SMALL CAPITAL) ([A-Z])")
 _ACCENTS = re.compile("(?<=[a-z])[\u0300-\u036f]+")
 
@@ -43,8 +46,31 @@ def words_of(chunk: bytes) -> list[str]:
         return [text]
     # NFKC is slow on a whole text, so it is done a character at a time, and remembered. That would
     # part half-width katakana from their voicing marks.
-    form: Literal["NFC", "NFKC"] = "NFKC" if "ﾞ" in text or "ﾟ" in text else "NFC"
+    form: Literal["NFC", "NFKC"] = "NFKC" if _has_voicing_marks(text) else "NFC"
     return unicodedata.normalize(form, text).translate(_SPACING).split()
+
+
+def opens_unspaced(text: str) -> bool:
+    return not text.isascii() and bool(_UNSPACED_RUN.search(text, 0, _OPENING_CHARS))
+
+
+def splits_by_character(text: str, its_chunks: list[bytes]) -> bool:
+    """Tell whether `words_of` would treat each character without regard to those around it."""
+    return (
+        max(map(len, its_chunks), default=0) <= _LONGEST_CHUNK
+        and not _has_voicing_marks(text)
+        and unicodedata.is_normalized("NFC", text)
+    )
+
+
+def stands_alone(code: int) -> bool:
+    """Tell whether a character is a word or a gap by itself, whatever its neighbours are."""
+    spacing = _SPACING[code]
+    return spacing.startswith(" ") and spacing.endswith(" ") and len(spacing.split()) <= 1
+
+
+def _has_voicing_marks(text: str) -> bool:
+    return "ﾞ" in text or "ﾟ" in text
 
 
 def unmasked(word: str) -> str:

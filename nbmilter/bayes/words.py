@@ -10,7 +10,15 @@ from zlib import crc32
 import Stemmer
 
 from nbmilter.bayes.memo import Memo
-from nbmilter.bayes.spelling import chunks, unmasked, without_accents, words_of
+from nbmilter.bayes.spelling import (
+    chunks,
+    opens_unspaced,
+    splits_by_character,
+    unmasked,
+    without_accents,
+    words_of,
+)
+from nbmilter.bayes.unspaced import CharacterTable
 from nbmilter.errors import SettingsError
 
 MAX_WORD_CHARS = 30
@@ -49,12 +57,19 @@ class Vocabulary:
 
     def numbers(self, text: str, limit: int = -1) -> bytes:
         """Number the words of the first `limit` chunks."""
-        return b"".join(map(self._chunk_numbers, chunks(text, limit)))
+        found = chunks(text, limit)
+        if opens_unspaced(text) and splits_by_character(joined := b" ".join(found).decode(), found):
+            return self._characters.numbers(joined)
+        return b"".join(map(self._chunk_numbers, found))
 
     def read(self, text: str, limit: int = -1) -> list[tuple[str, str]]:
         """Return the stem and the spelling of each word that `numbers` counts."""
         words = (word for chunk in chunks(text, limit) for word in words_of(chunk))
         return [(stem, word) for word in words if (stem := self._stem(word))]
+
+    @cached_property
+    def _characters(self) -> CharacterTable:
+        return CharacterTable(self._chunk_numbers)
 
     @cached_property
     def _stop_words(self) -> set[str]:
