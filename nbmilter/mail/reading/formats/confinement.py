@@ -25,7 +25,7 @@ CPU_SECONDS = 0.04
 CPU_SECONDS_A_BYTE = 20e-9
 MORE_MEMORY_BYTES = 256 << 20
 # Only for a child that hangs without using the processor.
-_LONGEST_WAIT_SECONDS = 10
+_LONGEST_WAIT_SECONDS = 2
 _LENGTH_BYTES = 4
 
 
@@ -66,7 +66,6 @@ class Confinement:
                 # Python warns that another thread may hold a lock. The longest wait covers that.
                 warnings.simplefilter("ignore", DeprecationWarning)
                 if not (child := os.fork()):
-                    source.close()
                     _serve(read, sink, self._seconds_left, MORE_MEMORY_BYTES + 4 * size)
             output = bytearray()
             try:
@@ -91,6 +90,10 @@ def _serve(
         gc.disable()  # Collecting would copy the parent's memory, and finalise its objects.
         logging.disable()
         signal.set_wakeup_fd(-1)
+        # The parent's sockets, locks and databases must close when it closes them, and a library
+        # that a file has subverted must not find them open. Standard output goes too.
+        os.closerange(0, sink.fileno())
+        os.closerange(sink.fileno() + 1, os.sysconf("SC_OPEN_MAX"))
         signal.signal(signal.SIGPROF, signal.SIG_DFL)
         signal.setitimer(signal.ITIMER_PROF, seconds)
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
