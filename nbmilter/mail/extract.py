@@ -2,6 +2,7 @@
 
 Any bytes give an extract. Line ends, an mbox "From " line, filters' headers and what delivery
 adds make no difference to it, so a lesson from a mailbox matches the same mail at SMTP time.
+The reader is imported by the functions that need it, so that stored extracts load without it.
 """
 
 import threading
@@ -10,10 +11,7 @@ from typing import NamedTuple
 import msgspec
 import zstandard
 
-from nbmilter.mail.reading.body import MAX_TEXT_CHARS, read_body
-from nbmilter.mail.reading.contents import Contents
-from nbmilter.mail.reading.headers import MAX_VALUE_CHARS, read_headers
-from nbmilter.mail.reading.parts import read_parts
+from nbmilter.mail.reading.lengths import MAX_TEXT_CHARS, MAX_VALUE_CHARS
 from nbmilter.text import readable_lines
 
 CUT_NOTICE = "The message goes on; only its start is shown."
@@ -53,10 +51,9 @@ class Extract(msgspec.Struct, omit_defaults=True):
 
 
 def extract_message(raw: bytes) -> Extract:
-    message = read_parts(raw)
-    headers = read_headers(message)
-    contents = Contents(message)
-    body = read_body(contents)
+    from nbmilter.mail.reading.whole import read_message
+
+    headers, contents, body = read_message(raw)
     return Extract(
         subject=headers.subject,
         sender=headers.sender,
@@ -68,7 +65,7 @@ def extract_message(raw: bytes) -> Extract:
         links=body.links,
         parts=contents.types,
         filenames=contents.filenames,
-        defects=["8bit-header"] * headers.is_8bit + message.defects,
+        defects=["8bit-header"] * headers.is_8bit + contents.message.defects,
         pretended_links=body.pretended_links,
         tagged_subject=headers.tagged_subject,
     )
@@ -86,7 +83,9 @@ class DisplayedText(NamedTuple):
 
 def text_for_display(raw: bytes) -> DisplayedText:
     """Read the same text as the extract has, but with its paragraphs, lines and table rows."""
-    body = read_body(Contents(read_parts(raw)), keep_layout=True)
+    from nbmilter.mail.reading.whole import read_message
+
+    body = read_message(raw, keep_layout=True).body
     return DisplayedText(readable_lines(body.text), body.is_cut)
 
 

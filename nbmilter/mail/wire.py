@@ -13,6 +13,7 @@ FIELD_VALUE = rb".*+(?>\n[ \t].*+)*+"
 SLICE_BYTES = 1 << 16
 """Other threads wait while one search or decoding runs, so a long one is done in slices."""
 
+_CR = ord("\r")
 _LONGEST_SEARCHED_MATCH = 100
 # A slice is longer only if one field is, and Postfix cuts a field at 100 kB (header_size_limit).
 _MOST_BYTES_OF_SLICE = 1 << 20
@@ -26,7 +27,7 @@ def to_crlf(data: bytes) -> bytes:
 
 def to_lf(data: bytes) -> bytes:
     # Searching for one byte is several times faster than searching for two.
-    if b"\r" not in data:
+    if _CR not in data:
         return data
     if len(data) <= SLICE_BYTES:
         return data.replace(CRLF, b"\n")
@@ -41,6 +42,8 @@ def search_in_slices(
     pattern: re.Pattern[bytes], data: bytes, start: int, end: int
 ) -> re.Match[bytes] | None:
     """Find the first match of a pattern whose matches are short."""
+    if end - start <= SLICE_BYTES:
+        return pattern.search(data, start, end)
     for at in range(start, end, SLICE_BYTES):
         if found := pattern.search(data, at, min(end, at + SLICE_BYTES + _LONGEST_SEARCHED_MATCH)):
             return found

@@ -12,12 +12,12 @@ from nbmilter.mail.reading.formats import calendar
 from nbmilter.mail.reading.formats.confinement import Confinement
 from nbmilter.mail.reading.formats.recognition import Format, format_by_opening, named_format
 from nbmilter.mail.reading.html.markup import PageReader
+from nbmilter.mail.reading.lengths import MAX_TEXT_CHARS as MAX_TEXT_CHARS
 from nbmilter.mail.reading.links import Links
 from nbmilter.mail.reading.parts import MAX_NAME_CHARS
 from nbmilter.mail.reading.plain import MAX_SPACE_BYTES, split_files, unflowed
 from nbmilter.mail.wire import to_lf
 
-MAX_TEXT_CHARS = 10_000
 MAX_DISPLAYED_CHARS = 100_000
 MAX_HIDDEN_CHARS = 1000
 SHORTEST_LETTER_CHARS = 100

@@ -82,8 +82,6 @@ class TextDecoder:
         clue = _WORTH_A_GUESS.search(data, 0, _BYTES_SEARCHED)
         if not clue or not self._guesses_left:
             return "cp1252"
-        import chardet  # Slow to load, and most mail is labelled rightly.
-
         self._guesses_left -= 1
         start = clue.start() and max(data.rfind(byte, 0, clue.start()) for byte in b" \n>") + 1
         sample = data[start : start + self._sample_bytes]
@@ -93,8 +91,16 @@ class TextDecoder:
             sample = b" ".join(word for word in sample.split() if not word.isascii())
         if not data.startswith(_BYTE_ORDER_MARKS):  # Further in, such a mark is two stray bytes.
             sample = sample.lstrip(b"\xfe\xff") if sample.startswith(_BYTE_ORDER_MARKS) else sample
-        guess = chardet.detect(sample, include_encodings=_GUESSED, compat_names=False)
-        return guess["encoding"] or "cp1252"
+        return _detected(sample)
+
+
+@lru_cache(maxsize=256)
+def _detected(sample: bytes) -> str:
+    """Bulk mail and a part's two versions often start alike, so the answer is remembered."""
+    import chardet  # Slow to load, and most mail is labelled rightly.
+
+    guess = chardet.detect(sample, include_encodings=_GUESSED, compat_names=False)
+    return guess["encoding"] or "cp1252"
 
 
 def named_charset(text: bytes) -> str:

@@ -8,11 +8,11 @@ import re
 from typing import NamedTuple
 
 from nbmilter.mail.reading.encodings import decode_words
+from nbmilter.mail.reading.lengths import MAX_VALUE_CHARS
 from nbmilter.mail.reading.parts import MAX_FIELD_BYTES, Part
 
 MAX_FIELDS = 64
 MAX_ENCODED_WORDS = 2000
-MAX_VALUE_CHARS = 1000
 MAX_REPEATS = 8
 
 _KEPT = frozenset(
@@ -30,6 +30,7 @@ _KEPT = frozenset(
 )
 
 _FOLD = re.compile(r"\n[ \t]++")
+_NEXT_FIELD = re.compile(r"\n(?![ \t])")
 _SIGNING_DOMAIN = re.compile(r";\s*+d\s*+=\s*+([\w.-]++)")
 _SUBJECT_TAG = re.compile(
     r"""(?x)
@@ -56,23 +57,27 @@ def read_headers(message: Part) -> Headers:
     kept = [field for field in message.field_values if field[0].lower() in _KEPT]
     if len(kept) > MAX_FIELDS:
         kept = _without_repeats(kept)
-    raw = b"".join([b"%b:%b\n" % (name, value[:MAX_FIELD_BYTES]) for name, value, _ in kept])
-    head = raw.decode() if raw.isascii() else _decode_raw(raw, message)
+    try:
+        fields = [(name.decode(), it[:MAX_FIELD_BYTES].decode("ascii")) for name, it, _ in kept]
+        is_8bit = False
+    except UnicodeDecodeError:
+        fields, is_8bit = _decode_8bit(kept, message), True
     words_left, tagged_subject = MAX_ENCODED_WORDS, ""
     values: dict[str, str] = {}
     first: dict[str, str] = {}
     authentication = []
-    for field in _FOLD.sub(" ", head).split("\n")[:-1]:
-        name, _, value = field.partition(":")
+    for name, value in fields:
         key = name.lower()
-        if key == "authentication-results":
-            authentication.append(value.lstrip()[:MAX_VALUE_CHARS])
-            continue
         if key == "dkim-signature":
             value = " ".join([values.get(name, ""), *_SIGNING_DOMAIN.findall(f";{value}")])
         elif name in values:
             continue
-        elif "=?" in value and (words_left := words_left - value.count("=?")) >= 0:
+        if "\n" in value:
+            value = _FOLD.sub(" ", value)
+        if key == "authentication-results":
+            authentication.append(value.lstrip()[:MAX_VALUE_CHARS])
+            continue
+        if "=?" in value and (words_left := words_left - value.count("=?")) >= 0:
             value = decode_words(value, message.decoder)
         value = value.strip()[:MAX_VALUE_CHARS]
         if key == "subject":
@@ -80,8 +85,9 @@ def read_headers(message: Part) -> Headers:
             if untagged != value and key not in first:
                 tagged_subject = " ".join(value.split())
             value = untagged
-        values[name] = value if value.isprintable() else " ".join(value.split())
-        first.setdefault(key, values[name])
+        values[name] = value = value if value.isprintable() else " ".join(value.split())
+        if key not in first:
+            first[key] = value
     return Headers(
         subject=first.get("subject", ""),
         tagged_subject=tagged_subject,
@@ -89,15 +95,17 @@ def read_headers(message: Part) -> Headers:
         recipients=", ".join(filter(None, (first.get("to"), first.get("cc")))),
         authentication=authentication[:MAX_REPEATS],
         lines="\n".join(map(": ".join, values.items())),
-        is_8bit=not raw.isascii(),
+        is_8bit=is_8bit,
     )
 
 
-def _decode_raw(fields: bytes, message: Part) -> str:
+def _decode_8bit(fields: list[tuple[bytes, bytes, bytes]], message: Part) -> list[tuple[str, str]]:
     """Raw headers should be UTF-8 (RFC 6532); older programs use the charset of the body."""
-    text = message.decoder.decode(fields, message.first_charset)
-    is_whole = text.count("\n") == fields.count(b"\n")  # Not so if it was taken for UTF-16.
-    return text if is_whole else fields.decode("latin-1")
+    raw = b"".join([b"%b:%b\n" % (name, value[:MAX_FIELD_BYTES]) for name, value, _ in fields])
+    text = message.decoder.decode(raw, message.first_charset)
+    if text.count("\n") != raw.count(b"\n"):  # It was taken for UTF-16.
+        text = raw.decode("latin-1")
+    return [field.partition(":")[::2] for field in _NEXT_FIELD.split(text)[:-1]]
 
 
 def _without_repeats(fields: list[tuple[bytes, bytes, bytes]]) -> list[tuple[bytes, bytes, bytes]]:

@@ -27,6 +27,8 @@ MAX_HOST_CHARS = 100
 _HOST = rf"(?>[^\s/\\?#@]{{0,200}}+@)*+([\w.%\u00ad\u200b\u3002\uff0e-]{{1,{MAX_HOST_CHARS}}})"
 # Browsers take backslashes for slashes, and need neither after "http:".
 _ADDRESS = re.compile(rf"(?:(?i:https?:|ftp:)[/\\]*+|(?:[\w+.-]{{0,20}}+:)?[/\\]{{2}}){_HOST}")
+# This only saves time: it finds the same host in nearly every address.
+_USUAL_ADDRESS = re.compile(rf"(?:https?)?+://([a-z0-9.-]{{1,{MAX_HOST_CHARS}}}+)(?=/|\Z)")
 _BARE_ADDRESS = re.compile(r"((?>[\w-]++\.)++[\w-]{2,}+)\.?(?::\d++)?(?:[/?#]|\Z)")
 _WITH_SCHEME = re.compile(r"://[^\s\"'<>]++")
 _WITH_WWW = re.compile(r"\.(?<=[Ww]{3}\.)(?<![A-Za-z0-9/@.-]....)[\w.-]++")
@@ -71,17 +73,16 @@ class Links:
                 self._hosts[host] = None
 
     def add_from_text(self, text: str) -> None:
-        addresses = _WITH_SCHEME.findall(text)
+        addresses = _WITH_SCHEME.findall(text) if "/" in text else []
         opening = text[:MAX_CHARS_WITHOUT_SCHEME]
-        addresses += ["//www" + rest for rest in _WITH_WWW.findall(opening)]
+        if "w." in opening or "W." in opening:
+            addresses += ["//www" + rest for rest in _WITH_WWW.findall(opening)]
         for found in islice(_REVERSED_HOST.finditer(f" {opening[::-1]}"), MAX_HOSTS):
             ending = _ENDING.match(opening, len(opening) + 1 - found.start())
             name = found[1][::-1].rpartition("..")[2].lstrip(".-")
             addresses.append(f"{name}.{ending[0] if ending else ''}")
         if addresses:
-            self.add(
-                addresses if text.isascii() else (_PROSE_AFTER_HOST.sub("", it) for it in addresses)
-            )
+            self.add([it if it.isascii() else _PROSE_AFTER_HOST.sub("", it) for it in addresses])
 
     def compare(self, label: str, address: str) -> None:
         """Note it if the text that stands for a link names another site."""
@@ -94,7 +95,7 @@ class Links:
 
     def _hosts_of(self, address: str) -> list[str]:
         address = address[:MAX_ADDRESS_CHARS].replace("\n", "").replace("\t", "").strip()
-        found = _ADDRESS.match(address)
+        found = _USUAL_ADDRESS.match(address) or _ADDRESS.match(address)
         if not found:
             found = _BARE_ADDRESS.match(address)
             if not found or not _is_public(_spelled(found[1][-MAX_HOST_CHARS:])):

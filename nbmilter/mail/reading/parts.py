@@ -59,20 +59,49 @@ class Field(NamedTuple):
     end: int
 
 
+class _Labels(NamedTuple):
+    """What a part's three Content fields say. `Part` describes each."""
+
+    content_type: str
+    charset: str
+    encoding: str
+    disposition: str
+    is_flowed: bool
+    may_name_a_file: bool
+
+
+@lru_cache(maxsize=512)
+def _read_labels(content_type: bytes, encoding: bytes, disposition: bytes) -> _Labels:
+    """Most parts are labelled in one of a few ways, so the result is remembered."""
+    lowered = content_type.lower()
+    return _Labels(
+        _first_word(content_type) or "text/plain",
+        named_charset(content_type),
+        _first_word(encoding),
+        _first_word(disposition),
+        lowered.find(b"flowed") >= 0,
+        (disposition.lower() + lowered).find(b"name") >= 0,
+    )
+
+
 class Part:
     """A message or one of its MIME parts: a header and a body, as offsets into `message`."""
 
     __slots__ = (
         "_depth",
         "_filename",
-        "_labels",
+        "_first_values",
         "_pass",
         "body_start",
+        "charset",
         "children",
         "content_type",
+        "disposition",
+        "encoding",
         "end",
         "field_values",
         "header_end",
+        "is_flowed",
         "message",
         "start",
     )
@@ -86,10 +115,23 @@ class Part:
         """Each field's name, its folded value with LF line ends, and an empty string."""
         self._pass = pass_
         self._depth = depth
-        self._filename: str | None = None
-        self._labels = {name.lower(): value for name, value, _ in reversed(fields)}
-        self.content_type = _first_word(self._label(b"content-type")) or "text/plain"
+        first = self._first_values = {name.lower(): value for name, value, _ in reversed(fields)}
+        labels = _read_labels(
+            first.get(b"content-type", b"")[:MAX_LABEL_BYTES],
+            first.get(b"content-transfer-encoding", b"")[:MAX_LABEL_BYTES],
+            first.get(b"content-disposition", b"")[:MAX_LABEL_BYTES],
+        )
+        self._filename = None if labels.may_name_a_file else ""
+        self.content_type = labels.content_type
         """In lower case and without parameters, such as "text/html"."""
+        self.charset = labels.charset
+        """The label of a text, in lower case, or "" if it has none."""
+        self.encoding = labels.encoding
+        """The transfer encoding in lower case, or "" if none is named."""
+        self.disposition = labels.disposition
+        """Such as "inline" or "attachment", or "" if none is named."""
+        self.is_flowed = labels.is_flowed
+        """Whether the sender's program broke a text's long lines (RFC 3676)."""
         self.children: list[Part] = []
         """The parts of a multipart."""
 
@@ -100,11 +142,6 @@ class Part:
         return {name: self.decoder.decode(*value) for name, value in found.items()}
 
     @property
-    def charset(self) -> str:
-        """The label of a text, in lower case, or "" if it has none."""
-        return named_charset(self._label(b"content-type"))
-
-    @property
     def first_charset(self) -> str:
         """The first that the sender names anywhere, to try on unlabelled text."""
         if word := _WORD_CHARSET.search(self._label(b"subject") + self._label(b"from")):
@@ -113,31 +150,15 @@ class Part:
         return next(filter(None, labels), "")
 
     @property
-    def is_flowed(self) -> bool:
-        """Whether the sender's program broke a text's long lines (RFC 3676)."""
-        return b"flowed" in self._label(b"content-type").lower()
-
-    @property
     def decoder(self) -> TextDecoder:
         """Turns this message's bytes into text."""
         return self._pass.decoder
 
     @property
-    def encoding(self) -> str:
-        """The transfer encoding in lower case, or "" if none is named."""
-        return _first_word(self._label(b"content-transfer-encoding"))
-
-    @property
-    def disposition(self) -> str:
-        """Such as "inline" or "attachment", or "" if none is named."""
-        return _first_word(self._label(b"content-disposition"))
-
-    @property
     def filename(self) -> str:
         """The decoded file name, or "". Of a long one, the end is kept."""
         if self._filename is None:
-            labels = self._label(b"content-disposition") + self._label(b"content-type")
-            self._filename = self._read_filename() if b"name" in labels.lower() else ""
+            self._filename = self._read_filename()
         return self._filename
 
     @property
@@ -165,7 +186,7 @@ class Part:
 
     def header(self, name: str) -> str:
         """Return the first field of that name, unfolded and decoded, or "" if there is none."""
-        value = self._labels.get(name.lower().encode(), b"")
+        value = self._first_values.get(name.lower().encode(), b"")
         return self._pass.decode_header(b" ".join(value[:MAX_FIELD_BYTES].split()), "")
 
     def decoded(self, limit: int | None = None) -> bytes:
@@ -194,10 +215,9 @@ class Part:
         return ""
 
     def _label(self, name: bytes) -> bytes:
-        return self._labels.get(name, b"")[:MAX_LABEL_BYTES]
+        return self._first_values.get(name, b"")[:MAX_LABEL_BYTES]
 
 
-@lru_cache(maxsize=256)
 def _first_word(value: bytes) -> str:
     found = _FIRST_WORD.match(value)
     return found[1].lower().decode("latin-1") if found else ""
@@ -255,12 +275,15 @@ class _Pass:
         if header_end - start > room:
             lines = lines[: lines.rfind(b"\n") + 1 or None]
         self._header_bytes_left -= len(lines)
-        self._header_lines_left -= lines.count(b"\n")
-        if self._header_lines_left < 0 and _is_field(lines):
+        # A line takes at least a byte, so an ordinary header's lines need no counting.
+        room_for_lines = self._header_lines_left
+        if len(lines) > room_for_lines and lines.count(b"\n") > room_for_lines and _is_field(lines):
+            self._header_lines_left = -1
             self.note("too-many-headers")
             found = islice(_ESSENTIAL_FIELD.finditer(b"\n" + to_lf(lines)), _MOST_ESSENTIAL_FIELDS)
             return header_end, body_start, [(it[1], it[2], b"") for it in found]
         fields = _FIELD.findall(to_lf(lines))
+        self._header_lines_left -= len(fields)
         if depth and fields and fields[-1][2]:
             mended = _FIELD.findall(_STRAY_PARAMETER.sub(b" ", to_lf(lines)))
             fields = fields if mended[-1][2] else mended
@@ -278,7 +301,7 @@ class _Pass:
             part.children = [self._read(message, *span, depth + 1) for span in self._split(part)]
         if part.content_type == "multipart/digest":  # RFC 2046, 5.1.5
             for child in part.children:
-                if b"content-type" not in child._labels:
+                if b"content-type" not in child._first_values:
                     child.content_type = "message/rfc822"
         return part
 

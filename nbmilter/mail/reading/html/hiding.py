@@ -44,6 +44,8 @@ _HINTS = [
         (rf":\s*+{FAR_OFF}", '[style*=":-"],[style*=": -"]'),
     )
 ]
+_HINTS_WITHOUT_CSS = [hint for hint in _HINTS if hint[1].startswith("[hidden]")]
+_HAS_CSS = re.compile(b"style")
 _COLOUR = re.compile(rf"color(?<=(..)color)\s*+[:=][\s\"']*+({COLOUR_SYNTAX})".encode(), re.DOTALL)
 _ENDS_OF_BACKDROP_NAMES = (b"bg", b"d-")  # bgcolor and background-color
 _BACKGROUND = re.compile(rf"background\s*+:\s*+({COLOUR_SYNTAX})".encode())
@@ -111,7 +113,8 @@ class Hiding:
         """
         hidden: list[LexborNode] = []
         with suppress(OutOfEffortError):
-            selectors = [selector for search, selector in _HINTS if search(lowered)]
+            hints = _HINTS if _HAS_CSS.search(lowered) else _HINTS_WITHOUT_CSS
+            selectors = [selector for search, selector in hints if search(lowered)]
             texts, backdrops = _colours_in(lowered)
             if len(texts) + len(backdrops) > MAX_COLOURS:
                 texts, backdrops = _USUAL_WHITES, frozenset()

@@ -24,14 +24,17 @@ _BREAK = re.compile(
     rb"|[Nn][Aa]|[Oo][Pp]|[Ss][Ee]))"
 )
 _TAG = re.compile(rb"<[^<>]*+>?")
-_UNREAD = ["head", "title", "script", "style"]
+_UNREAD = ["head", "title"]
+_UNREAD_RARE = {b"script", b"style"}
 # Newsletters pad their preview text with hundreds of invisible characters, each set apart.
 _INVISIBLE = "[\u00ad\u034f\u200b-\u200f\u2060\u2800\u3164\ufeff]"
 _SPACERS = re.compile(rf"{_INVISIBLE}(?>\s{{1,8}}+{_INVISIBLE}{{1,8}}+){{2,}}+")
 _ANY_INVISIBLE = re.compile(f"{_INVISIBLE}++")
 _ADDRESS_ATTRIBUTES = ("href", "xlink:href", "src", "action")
 _OTHER_LINKS = "area,base,embed,form,frame,iframe,input,link,script,source,video,svg a,svg image"
-_OTHER_TAGS = re.compile(rb"<(?:area|base|embed|form|i?frame|input|link|script|source|video)")
+_RARE_TAGS = re.compile(
+    rb"<(area|base|embed|form|frame|iframe|input|link|script|source|style|svg|video)"
+)
 _QUOTED_ADDRESS = re.compile(r"https?://[^\s\"'`]++")
 _STYLE_ADDRESSES = [
     re.compile(rb"%b(?:&quot;|[\s\"'])?((?:https?:)?//[^\s\"')>]{1,500})" % start)
@@ -72,14 +75,15 @@ class PageReader:
         lowered = markup.lower()
         spaced = markup if self._keep_layout else _BREAK.sub(b" <", markup)
         tree = LexborHTMLParser(spaced, options=_OPTIONS)
-        self._add_links(tree, lowered)
-        has_sheets = b"<style" in lowered and self.limits.kept_all_sheets
+        rare_tags = set(_RARE_TAGS.findall(lowered))
+        self._add_links(tree, lowered, rare_tags)
+        has_sheets = b"style" in rare_tags and self.limits.kept_all_sheets
         sheets = (
             [(it.text(), it.attrs.get("media") or "") for it in tree.tags("style")]
             if has_sheets
             else []
         )
-        tree.strip_tags(_UNREAD)
+        tree.strip_tags(_UNREAD + [it.decode() for it in rare_tags & _UNREAD_RARE])
         hidden = self._hiding.take(tree, lowered, sheets)
         return Page(laid_out(tree) if self._keep_layout else tree.text(), " ".join(hidden))
 
@@ -89,7 +93,7 @@ class PageReader:
         bare = _TAG.sub(b"", _BREAK.sub(b"\n<", markup))
         return " " + LexborHTMLParser(bare, options=_OPTIONS).text()
 
-    def _add_links(self, tree: LexborHTMLParser, lowered: bytes) -> None:
+    def _add_links(self, tree: LexborHTMLParser, lowered: bytes, rare_tags: set[bytes]) -> None:
         """Those that can be followed come first, so that pictures cannot crowd them out."""
         anchors = (tree.tags("a") or tree.tags("x-a"))[:MAX_ADDRESSES] if b"href" in lowered else []
         addresses = [anchor.attrs.get("href") or "" for anchor in anchors]
@@ -99,10 +103,10 @@ class PageReader:
                 self._links.compare(label.strip()[:MAX_LABEL_CHARS], address)
             if (label_chars_left := label_chars_left - len(label)) < 0:
                 break
-        if b"<script" in lowered:
+        if b"script" in rare_tags:
             scripts = " ".join(script.text() for script in tree.tags("script"))
             addresses += _QUOTED_ADDRESS.findall(scripts, 0, MAX_SCRIPT_CHARS)
-        if b"<svg" in lowered or _OTHER_TAGS.search(lowered):
+        if rare_tags - {b"style"}:
             for element in tree.css(_OTHER_LINKS)[:MAX_ADDRESSES]:
                 addresses += filter(None, map(element.attributes.get, _ADDRESS_ATTRIBUTES))
         if b"<img" in lowered:
