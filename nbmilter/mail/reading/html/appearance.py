@@ -24,14 +24,20 @@ from nbmilter.mail.reading.html.styles import (
     read_declarations,
 )
 
-TINY = r"(?:0(?:\.0{1,3})?(?:p[xt]|r?em|%)?|[012](?:\.\d{1,3})?p[xt])(?![\w.])"
+_ZERO = r"(?:0(?:\.0{1,3})?|\.0)(?:p[xtc]|r?em|[cm]m|in|ex|ch|v[wh]|%)?"
+TINY = rf"(?:{_ZERO}|(?:[012]|[012]?\.\d{{1,3}})p[xt]|0?\.0\d{{1,3}}r?em)(?![\w.])"
+# Boxes are given a height of 1% to steer old browsers, so that is tiny only for a font.
+TINY_FONT = rf"(?:{TINY}|\d%)"
 FAR_OFF = r"-(?:(?:[5-9]\d\d|\d{4,9})p[xt]|\d{2,9}em)"
-NO_OPACITY = r"0(?:\.0++|\.000\d++)?%?(?![.\d])"
+NO_OPACITY = r"(?:0?\.0(?:[0-4]\d*+)?|0)%?(?![.\d])"
+NO_AREA = r"(?:scale[xy]?\(0\)|inset\((?:50|100)%\)|rect\((?:[01](?:px)?[ ,]*+){4}\))"
 
 _is_tiny = re.compile(TINY).fullmatch
+_is_tiny_font = re.compile(TINY_FONT).fullmatch
+_has_no_area = re.compile(NO_AREA).fullmatch
 _is_far_off = re.compile(FAR_OFF).fullmatch
 _is_relative = re.compile(r"inherit|[\d.]++(?:em|%)").fullmatch
-_HIDING_VALUE = re.compile(rf"hidden|{TINY}|{FAR_OFF}")
+_HIDING_VALUE = re.compile(rf"hidden|{TINY}|{FAR_OFF}|{NO_AREA}")
 _SIZES = ("height", "max-height", "width", "max-width")
 # Browsers clip neither running text nor the parts of a table.
 _UNCLIPPED = frozenset(
@@ -176,11 +182,10 @@ def _styled(inherited: Appearance, tag: str, style: dict[str, str]) -> Appearanc
     if (value := style.get("visibility", "inherit")) != "inherit":
         is_invisible = value in ("hidden", "collapse")
     if value := style.get("font-size", ""):
-        is_tiny = bool(_is_tiny(value) or (is_tiny and _is_relative(value)))
+        is_tiny = bool(_is_tiny_font(value) or (is_tiny and _is_relative(value)))
     if (value := style.get("color", "inherit")) != "inherit":
         colour = colour_of(value)
-    is_placed = style.get("position") in ("absolute", "fixed")
-    if is_placed or style.get("text-shadow", "none") != "none":
+    if _is_laid_over(style) or style.get("text-shadow", "none") != "none":
         backdrop = None
     elif (value := style.get("background-color", "")) not in _NO_BACKDROP:
         paint = colour_of(value)
@@ -191,20 +196,34 @@ def _styled(inherited: Appearance, tag: str, style: dict[str, str]) -> Appearanc
     return Appearance(_is_gone(tag, style), is_invisible, is_tiny, colour, backdrop)
 
 
+def _is_laid_over(style: dict[str, str]) -> bool:
+    """Newsletters also put text on a picture by letting it spill out of a box of no height."""
+    if style.get("position") == "relative":
+        return bool(_is_tiny(style.get("max-height", "")))
+    return style.get("position") in ("absolute", "fixed")
+
+
 def _is_gone(tag: str, style: dict[str, str]) -> bool:
-    if style.get("display") == "none":
+    display, position = style.get("display", ""), style.get("position")
+    if display == "none":
         return True
+    if style.get("animation", "none") != "none":  # It may fade or slide in.
+        return False
     if "opacity" in style and re.fullmatch(NO_OPACITY, style["opacity"]):
         return True
-    is_box = tag not in _UNCLIPPED or "block" in style.get("display", "")
+    is_placed = position in ("absolute", "fixed")
+    is_box = is_placed or "block" in display or not (tag in _UNCLIPPED or "table" in display)
     if is_box and "text-indent" in style and _is_far_off(style["text-indent"]):
         return True
-    is_placed = style.get("position") in ("absolute", "fixed", "relative")
-    if is_placed and (_is_far_off(style.get("left", "")) or _is_far_off(style.get("top", ""))):
+    is_moved = is_placed or position == "relative"
+    if is_moved and (_is_far_off(style.get("left", "")) or _is_far_off(style.get("top", ""))):
         return True
+    for name, applies in ("clip-path", True), ("transform", is_box), ("clip", is_placed):
+        if applies and name in style and _has_no_area(style[name]):
+            return True
     return (
         is_box
         and style.get("overflow") in ("hidden", "clip")
         and any(_is_tiny(style.get(name, "")) for name in _SIZES)
-        and all(_is_tiny(style.get(name, "0")) for name in ("min-height", "padding"))
+        and all(map(_is_tiny, [style.get("min-height", "0"), *style.get("padding", "").split()]))
     )

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from nbmilter.mail.reading.html.appearance import FAR_OFF, NO_OPACITY, TINY, Cascade
+from nbmilter.mail.reading.html.appearance import FAR_OFF, NO_AREA, NO_OPACITY, TINY_FONT, Cascade
 from nbmilter.mail.reading.html.colours import (
     BLACK,
     COLOUR_SYNTAX,
@@ -33,15 +33,17 @@ _MOST_KEYS_SEARCHED = 50
 _USUAL_WHITES = frozenset((b"white", b"#fff", b"#ffffff"))
 _HIDING_ATTRIBUTES = ("hidden", "color", "bgcolor", "text")
 
+_GAP = r"\s*+(?>/\*[^*]{0,50}+\*/\s*+)?+"
+_MOVED_OR_CLIPPED = '[style*=":-"],[style*=": -"],[style*="clip" i],[style*="scale" i]'
 # Each starts with a literal, which is fast to search for, and has the selector of its elements.
 _HINTS = [
     (re.compile(pattern.encode()).search, selector)
     for pattern, selector in (
-        (r"display\s*+:\s*+none", '[style*="display" i][style*="none" i]'),
+        (rf"display{_GAP}:{_GAP}none", '[style*="display" i][style*="none" i]'),
         (r"hidden", '[hidden],[style*="hidden" i]'),
         (rf"opacity\s*+:\s*+{NO_OPACITY}", '[style*="opacity" i]'),
-        (rf"font(?:-size)?\s*+:\s*+{TINY}", '[style*="font" i]'),
-        (rf":\s*+{FAR_OFF}", '[style*=":-"],[style*=": -"]'),
+        (rf"font(?:-size)?\s*+:\s*+{TINY_FONT}", '[style*="font" i]'),
+        (rf":(?=[\s\-sir])\s*+(?:{FAR_OFF}|{NO_AREA})", _MOVED_OR_CLIPPED),
     )
 ]
 _HINTS_WITHOUT_CSS = [hint for hint in _HINTS if hint[1].startswith("[hidden]")]

@@ -8,6 +8,7 @@ from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser
 from nbmilter.mail.reading.html.hiding import Hiding
 from nbmilter.mail.reading.html.layout import laid_out
 from nbmilter.mail.reading.html.limits import ParserLimits
+from nbmilter.mail.reading.lengths import MAX_TEXT_CHARS
 from nbmilter.mail.reading.links import MAX_ADDRESSES, Links
 
 MAX_LABEL_CHARS = 200
@@ -29,6 +30,7 @@ _UNREAD_RARE = {b"script", b"style"}
 # Newsletters pad their preview text with hundreds of invisible characters, each set apart.
 _INVISIBLE = "[\u00ad\u034f\u200b-\u200f\u2060\u2800\u3164\ufeff]"
 _SPACERS = re.compile(rf"{_INVISIBLE}(?>\s{{1,8}}+{_INVISIBLE}{{1,8}}+){{2,}}+")
+_INVISIBLE_RUN = re.compile(f"{_INVISIBLE}{_INVISIBLE}{{9,}}+")
 _ANY_INVISIBLE = re.compile(f"{_INVISIBLE}++")
 _ADDRESS_ATTRIBUTES = ("href", "xlink:href", "src", "action")
 _OTHER_LINKS = "area,base,embed,form,frame,iframe,input,link,script,source,video,svg a,svg image"
@@ -67,6 +69,8 @@ class PageReader:
             visible += self._read_without_tree(rest)
         if not visible.isascii():
             visible = _SPACERS.sub(" ", visible)
+            if len(visible) > MAX_TEXT_CHARS:
+                visible = _INVISIBLE_RUN.sub("", visible)
         if not hidden.isascii():
             hidden = _ANY_INVISIBLE.sub("", hidden[:MAX_SPACER_CHARS])
         return Page(visible, hidden)

@@ -46,9 +46,14 @@ _READ = frozenset(
         "left",
         "top",
         "text-indent",
+        "animation",
+        "clip",
+        "clip-path",
+        "transform",
     ]
 )
 _SAME_AS = {
+    "animation-name": "animation",
     "overflow-x": "overflow",
     "overflow-y": "overflow",
     "padding-top": "padding",
@@ -62,7 +67,10 @@ _COMMENT = re.compile(r"/\*(?s:.*?)(?:\*/|\Z)|<!--|-->")
 _FONT_SIZE = re.compile(r"(?:^|\s)(?![1-9]00\s)([\d.]++[a-z%]*+)")
 _BACKGROUND_COLOUR = re.compile(rf"{COLOUR_SYNTAX}(?=(?>\s++(?:none|no-repeat|repeat))*+\Z)")
 _RULE = re.compile(r"([^{}]*+)(?:\{([^{}]*+)\}|([{}])|\Z)")
-_ALWAYS = re.compile(r"(?i)\s*+(?:(?:only\s++)?(?:all|screen)\s*+(?:,.*+)?)?")
+_ALWAYS = re.compile(
+    r"""(?ix) \s*+ (?:(?:only\s++)?(?:all|screen)\s*+)?
+    (?: (?:and\s*+)? \(\s*+min-width\s*+:\s*+[01](?:px)?\s*+\)\s*+ )? (?:(?<=[\w\s)]),.*+)?"""
+)
 _NEVER = re.compile(r"(?i)@(?:media\s++(?:only\s++)?print\s*+\Z|(?:-\w++-)?keyframes)")
 _NAME = r"(?>[\w-]++|\\.)++"
 _SELECTOR_TOKEN = re.compile(

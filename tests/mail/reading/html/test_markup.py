@@ -46,6 +46,31 @@ def test_the_padding_of_a_preview_is_not_text():
     assert seen("Sale" + "&#847; &zwnj; &nbsp; " * 200 + "today") == ["Sale", "today"]
 
 
+def test_invisible_characters_do_not_use_up_the_limit():
+    assert seen("Sa" + "&zwnj;" * 12_000 + "le") == ["Sale"]
+
+
+def test_a_media_query_that_every_screen_meets_is_no_condition():
+    sheet = "<style>@media all and (min-width: 0px) {p {display: none}}</style>"
+
+    assert seen(f"{sheet}Sale<p>notes") == ["Sale"]
+
+
+@pytest.mark.parametrize(
+    "style",
+    [
+        "max-height:0;position:relative;color:#fff",
+        "opacity:0;animation:fade-in 1s forwards",
+        "display:table;height:1px;overflow:hidden",
+        "height:1%;overflow:hidden",
+        "opacity:0.05;opacity:.5",
+        "font-size:.9em;transform:scale(0.9)",
+    ],
+)
+def test_a_newsletters_effects_hide_nothing(style):
+    assert seen(f'<div style="{style}">Sale</div>') == ["Sale"]
+
+
 def test_a_tag_with_a_flood_of_attributes_is_passed_over():
     names = b"".join(b'a%d=""' % number for number in range(50_000)).decode()
 
@@ -81,6 +106,16 @@ def test_scripts_and_styles_are_not_text():
         'style="display:block;max-height:0;overflow:hidden"',
         'style="display:inline-block;width:0px;overflow:hidden"',
         'style="position:absolute;left:-9999px"',
+        'style="font-size:.1px"',
+        'style="font-size:0.01em"',
+        'style="font-size:1%"',
+        'style="opacity:.01"',
+        'style="display:/* a */none"',
+        'style="display:block;transform:scale(0)"',
+        'style="clip-path:inset(100%)"',
+        'style="position:absolute;clip:rect(0, 0, 0, 0)"',
+        'style="position:absolute;height:1px;overflow:hidden"',
+        'style="display:block;max-height:0cm;overflow:hidden;padding:0 0"',
         "hidden",
         "hidden class=x",
         'style="display:block;display:none"',
