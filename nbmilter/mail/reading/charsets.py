@@ -34,10 +34,12 @@ _MAIL_CODECS = {
     "utf-7": "utf-7",
 }
 # Left to choose among all that it knows, chardet takes short texts for DOS or Macintosh ones.
+# The first of a list is taken if none fits.
+_EAST_ASIAN = ("cp932", "gb18030", "big5hkscs", "euc_jis_2004", "cp949")
 _GUESSED = (
-    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "iso8859-2", "koi8-r", "cp874"),
-    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "gb18030", "big5hkscs"),
-    *("cp932", "euc_jis_2004", "iso2022_jp_2", "iso2022_jp_ext", "cp949", "iso2022_kr"),
+    *("cp1252", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "iso8859-2", "koi8-r"),
+    *("cp874", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", *_EAST_ASIAN),
+    *("iso2022_jp_2", "iso2022_jp_ext", "iso2022_kr"),
 )
 _LABEL = re.compile(rb"""[Cc](?i:harset)\s?=\s?["']?([\w.:-]{1,40})""")
 _DOUBLE_BYTE = ("gb", "big5", "euc", "cp9")
@@ -72,13 +74,13 @@ class TextDecoder:
     def decode(self, data: bytes, charset: str) -> str:
         text = _if_it_fits(data, _codec_for(charset))
         if text is None:
-            codec = self._guess(data)
+            codec = self._guess(data, charset)
             text = _decode(data, codec)
             if codec.startswith(_SHIFTING) and not _is_sound(text, data, codec):
                 text = _decode(data, "cp1252")
         return text.removeprefix("\ufeff")
 
-    def _guess(self, data: bytes) -> str:
+    def _guess(self, data: bytes, charset: str) -> str:
         clue = _WORTH_A_GUESS.search(data, 0, _BYTES_SEARCHED)
         if not clue or not self._guesses_left:
             return "cp1252"
@@ -91,15 +93,19 @@ class TextDecoder:
             sample = b" ".join(word for word in sample.split() if not word.isascii())
         if not data.startswith(_BYTE_ORDER_MARKS):  # Further in, such a mark is two stray bytes.
             sample = sample.lstrip(b"\xfe\xff") if sample.startswith(_BYTE_ORDER_MARKS) else sample
-        return _detected(sample)
+        # Such a label is often written over another charset of the same language.
+        is_east_asian = _codec_for(charset).startswith("iso2022") and _NOT_WESTERN.search(sample)
+        return _detected(sample, _EAST_ASIAN if is_east_asian else _GUESSED)
 
 
 @lru_cache(maxsize=256)
-def _detected(sample: bytes) -> str:
+def _detected(sample: bytes, candidates: tuple[str, ...]) -> str:
     """Bulk mail and a part's two versions often start alike, so the answer is remembered."""
     import chardet  # Slow to load, and most mail is labelled rightly.
 
-    guess = chardet.detect(sample, include_encodings=_GUESSED, compat_names=False)
+    guess = chardet.detect(
+        sample, include_encodings=candidates, no_match_encoding=candidates[0], compat_names=False
+    )
     return guess["encoding"] or "cp1252"
 
 

@@ -34,6 +34,11 @@ def test_utf8_is_read_under_any_label(label):
     assert read(TEXTS["utf-8"].encode(), label) == TEXTS["utf-8"]
 
 
+@pytest.mark.parametrize("codec", ["shift_jis", "euc-jp"])
+def test_japanese_in_eight_bits_is_read_under_the_seven_bit_label(codec):
+    assert read(TEXTS["shift_jis"].encode(codec), b"iso-2022-jp") == TEXTS["shift_jis"]
+
+
 def test_a_short_text_that_happens_to_be_utf8_goes_by_its_label():
     assert read("女士".encode("gbk"), b"gb2312") == "女士"
 
