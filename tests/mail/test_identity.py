@@ -41,3 +41,9 @@ def test_a_flood_of_headers_is_read_only_so_far():
 
     assert message_identity(flood + b"From: b\n\nText") == message_identity(flood + b"\nText")
     assert len(raw_values(flood * 2, "From")) == MOST_FIELDS_READ
+
+
+def test_an_endless_field_is_cut_and_hides_no_other():
+    endless, after = raw_values(b"From: a" + b"\n a" * 1_000_000 + b"\nFrom:b\n\n", "From")
+
+    assert (len(endless) <= 1 << 20, after) == (True, "b")

@@ -27,6 +27,9 @@ MAX_PAGE_BYTES = 500_000
 MAX_PLAIN_BYTES = 100_000
 MAX_CONTENTS = 300
 
+# What the costliest markup and parts take to read.
+_SECONDS_A_PAGE_BYTE = 0.5e-6
+_SECONDS_A_PART = 100e-6
 _ANY_FILE = "application/octet-stream"
 _CHARSET_WITHIN_BYTES = 2000
 _SIGNATURE = re.compile(r"(?m)^[A-Za-z0-9+/]{60,76}\n(?>[A-Za-z0-9+/=]{1,76}\n)*+")
@@ -64,6 +67,7 @@ class _BodyReader:
         self._texts: list[str] = []
         self._hidden: list[str] = []
         self._attached: list[Content] = []
+        self._pdfs: list[Content] = []
         self._is_cut = False
         self._contents_left = MAX_CONTENTS
         self._decoded_bytes_left = MAX_DECODED_BYTES
@@ -81,6 +85,8 @@ class _BodyReader:
     def read_attachments(self) -> None:
         for content in self._attached:  # Reading one may add those inside it.
             self._read(content)
+        for content in self._pdfs:  # Last, because they get the time that the rest has left.
+            self._read_file(content, Format.PDF)
 
     def body(self) -> Body:
         text = ("\n\n" if self._keep_layout else "\n").join(self._texts)
@@ -113,7 +119,9 @@ class _BodyReader:
                 self.read(self._contents.of_message(content))
             case Format.ADDRESSES:
                 self._links.add(content.decoded(MAX_PLAIN_BYTES).decode(errors="replace").split())
-            case Format.PDF | Format.SMIME | Format.TNEF as format:
+            case Format.PDF:
+                self._pdfs.append(content)
+            case Format.SMIME | Format.TNEF as format:
                 self._read_file(content, format)
 
     def _decode(self, data: bytes, charset: str) -> str:
@@ -178,7 +186,7 @@ class _BodyReader:
         read = import_module(f"nbmilter.mail.reading.formats.{format}").read
         self._confinement = self._confinement or Confinement()
         pieces, is_finished = self._confinement.run(
-            lambda: read(content.decoded(None)), content.size
+            lambda: read(content.decoded(None)), content.size, self._most_seconds_spent()
         )
         self._is_cut |= not is_finished
         for piece in pieces:
@@ -186,6 +194,11 @@ class _BodyReader:
             self._contents.add_filename(name)
             found = named_format(piece.content_type, name)
             self.read([Content(found, not name, piece.decoded, len(piece.content))])
+
+    def _most_seconds_spent(self) -> float:
+        """Go by sizes and not by the clock, which would count a library's loading too."""
+        page_bytes = MAX_PAGE_BYTES - self._page_bytes_left
+        return page_bytes * _SECONDS_A_PAGE_BYTE + self._contents.part_count * _SECONDS_A_PART
 
     def _add(self, text: str) -> None:
         self._links.add_from_text(text)

@@ -33,6 +33,7 @@ class Contents:
         self.types: list[str] = []
         """The type of each part, with the charset and the encoding of a text."""
         self.filenames: list[str] = []
+        self.part_count = 0
         self.is_cut = False
         self._messages_left = MAX_ATTACHED_MESSAGES
         self._decoded_bytes_left = MAX_ENCODED_MESSAGE_BYTES
@@ -52,6 +53,7 @@ class Contents:
         return self._contents_of(self.message.read_enclosed(content.decoded(None)), 0)
 
     def _contents_of(self, part: Part, depth: int) -> list[Content]:
+        self.part_count += 1
         kind, filename = part.content_type, part.filename
         is_text = is_text_type(kind)
         self.add_filename(filename)

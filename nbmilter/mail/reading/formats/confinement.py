@@ -47,26 +47,33 @@ class Confinement:
         self._files_left = MAX_FILES
         self._seconds_left = CPU_SECONDS
 
-    def run(self, read: Callable[[], Iterator[Piece]], size: int) -> tuple[list[Piece], bool]:
-        """Return what `read` yields for a file of `size` bytes, and whether it got to the end."""
-        if not self._files_left or self._seconds_left <= 0:
+    def run(
+        self, read: Callable[[], Iterator[Piece]], size: int, seconds_spent: float = 0
+    ) -> tuple[list[Piece], bool]:
+        """Return what `read` yields for a file of `size` bytes, and whether it got to the end.
+
+        What has been spent on the rest of the message comes off the time allowed.
+        """
+        if not self._files_left or self._seconds_left <= seconds_spent:
             return [], False
         self._files_left -= 1
         self._seconds_left += size * CPU_SECONDS_A_BYTE
         try:
-            output, is_finished = self._output_of(read, size)
+            output, is_finished = self._output_of(read, size, self._seconds_left - seconds_spent)
         except OSError:  # No process or pipe is to be had; the message is scored without the file.
             return [], False
         return list(_pieces_in(memoryview(output))), is_finished
 
-    def _output_of(self, read: Callable[[], Iterator[Piece]], size: int) -> tuple[bytearray, bool]:
+    def _output_of(
+        self, read: Callable[[], Iterator[Piece]], size: int, seconds: float
+    ) -> tuple[bytearray, bool]:
         from_child, to_parent = os.pipe()
         with os.fdopen(from_child, "rb", 0) as source:
             with os.fdopen(to_parent, "wb") as sink, warnings.catch_warnings():
                 # Python warns that another thread may hold a lock. The longest wait covers that.
                 warnings.simplefilter("ignore", DeprecationWarning)
                 if not (child := os.fork()):
-                    _serve(read, sink, self._seconds_left, MORE_MEMORY_BYTES + 4 * size)
+                    _serve(read, sink, seconds, MORE_MEMORY_BYTES + 4 * size)
             output = bytearray()
             try:
                 poll, deadline = select.poll(), time.monotonic() + _LONGEST_WAIT_SECONDS

@@ -1,5 +1,6 @@
 import base64
 import binascii
+import os
 import struct
 import zlib
 
@@ -125,6 +126,26 @@ def test_a_pdf_that_takes_too_long_is_given_up_with_a_notice():
 
     assert extract_message(message).text == "See"
     assert text_for_display(message).is_cut
+
+
+def test_a_pdf_gets_only_the_time_that_the_pages_have_left(monkeypatch):
+    monkeypatch.setattr(confinement, "CPU_SECONDS", 0.2)
+    page = b"--b\nContent-Type: text/html\n\n%b\n--b--" % (b"<i id=a></i>".ljust(500) * 900)
+    message = with_file(pdf(), "application/pdf").replace(b"--b--", page)
+
+    assert extract_message(message).text == "See"
+    assert text_for_display(message).is_cut
+
+
+def test_the_child_has_none_of_the_parents_files_open(tmp_path):
+    def read():
+        yield confinement.Piece("text/plain", b"started")
+        os.write(file.fileno(), b"reached")
+
+    with (tmp_path / "file").open("wb") as file:
+        pieces, is_finished = confinement.Confinement().run(read, 0)
+
+    assert (len(pieces), is_finished, (tmp_path / "file").read_bytes()) == (1, False, b"")
 
 
 def spin():
