@@ -188,6 +188,8 @@ class Hiding:
                     if is_in_hidden and not node.is_empty_text_node:
                         yield node
                 elif node.is_element_node and node.mem_id not in seen:
+                    if node is not suspect and node.first_child is None:
+                        continue  # Such as <br>. If its style hides it, it is a suspect itself.
                     seen.add(node.mem_id)
                     appearance = cascade.appearance(node)
                     if appearance.is_gone and node.tag != "html":

@@ -25,18 +25,31 @@ _BREAK = re.compile(
     rb"|[Nn][Aa]|[Oo][Pp]|[Ss][Ee]))"
 )
 _TAG = re.compile(rb"<[^<>]*+>?")
-_UNREAD = ["head", "title"]
-_UNREAD_RARE = {b"script", b"style"}
+_UNREAD = ("title", "script", "style")
 # Newsletters pad their preview text with hundreds of invisible characters, each set apart.
 _INVISIBLE = "[\u00ad\u034f\u200b-\u200f\u2060\u2800\u3164\ufeff]"
 _SPACERS = re.compile(rf"{_INVISIBLE}(?>\s{{1,8}}+{_INVISIBLE}{{1,8}}+){{2,}}+")
 _INVISIBLE_RUN = re.compile(f"{_INVISIBLE}{_INVISIBLE}{{9,}}+")
 _ANY_INVISIBLE = re.compile(f"{_INVISIBLE}++")
 _ADDRESS_ATTRIBUTES = ("href", "xlink:href", "src", "action")
-_OTHER_LINKS = "area,base,embed,form,frame,iframe,input,link,script,source,video,svg a,svg image"
-_RARE_TAGS = re.compile(
-    rb"<(area|base|embed|form|frame|iframe|input|link|script|source|style|svg|video)"
-)
+# Each selector costs a walk through the page, so only those of tags that it has are used.
+_OTHER_LINKS = {
+    tag.encode(): tag
+    for tag in [
+        "area",
+        "base",
+        "embed",
+        "form",
+        "frame",
+        "iframe",
+        "input",
+        "link",
+        "script",
+        "source",
+        "video",
+    ]
+} | {b"svg": "svg a,svg image"}
+_RARE_TAGS = re.compile(rb"<(%b|style|title)" % b"|".join(_OTHER_LINKS))
 _QUOTED_ADDRESS = re.compile(r"https?://[^\s\"'`]++")
 _STYLE_ADDRESSES = [
     re.compile(rb"%b(?:&quot;|[\s\"'])?((?:https?:)?//[^\s\"')>]{1,500})" % start)
@@ -87,7 +100,7 @@ class PageReader:
             if has_sheets
             else []
         )
-        tree.strip_tags(_UNREAD + [it.decode() for it in rare_tags & _UNREAD_RARE])
+        tree.strip_tags(["head", *(tag for tag in _UNREAD if tag.encode() in rare_tags)])
         hidden = self._hiding.take(tree, lowered, sheets)
         return Page(laid_out(tree) if self._keep_layout else tree.text(), " ".join(hidden))
 
@@ -110,8 +123,8 @@ class PageReader:
         if b"script" in rare_tags:
             scripts = " ".join(script.text() for script in tree.tags("script"))
             addresses += _QUOTED_ADDRESS.findall(scripts, 0, MAX_SCRIPT_CHARS)
-        if rare_tags - {b"style"}:
-            for element in tree.css(_OTHER_LINKS)[:MAX_ADDRESSES]:
+        if selectors := [_OTHER_LINKS[tag] for tag in rare_tags if tag in _OTHER_LINKS]:
+            for element in tree.css(",".join(selectors))[:MAX_ADDRESSES]:
                 addresses += filter(None, map(element.attributes.get, _ADDRESS_ATTRIBUTES))
         if b"<img" in lowered:
             addresses += [it.attrs.get("src") or "" for it in tree.tags("img")[:MAX_ADDRESSES]]
