@@ -97,10 +97,7 @@ def _serve(
         gc.disable()  # Collecting would copy the parent's memory, and finalise its objects.
         logging.disable()
         signal.set_wakeup_fd(-1)
-        # The parent's sockets, locks and databases must close when it closes them, and a library
-        # that a file has subverted must not find them open. Standard output goes too.
-        os.closerange(0, sink.fileno())
-        os.closerange(sink.fileno() + 1, os.sysconf("SC_OPEN_MAX"))
+        _close_all_but(sink.fileno())
         signal.signal(signal.SIGPROF, signal.SIG_DFL)
         signal.setitimer(signal.ITIMER_PROF, seconds)
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
@@ -114,6 +111,15 @@ def _serve(
         status = 0
     finally:
         os._exit(status)
+
+
+def _close_all_but(kept: int) -> None:
+    """The parent's sockets, locks and databases must close when it closes them."""
+    # The limit on open files may be a billion, which some systems would close one by one.
+    with suppress(OSError):
+        highest = max(int(it.name) for it in Path("/dev/fd").iterdir())
+        os.closerange(0, kept)
+        os.closerange(kept + 1, highest + 1)
 
 
 def _pieces_in(output: memoryview) -> Iterator[Piece]:
