@@ -116,7 +116,7 @@ class Quarantine:
                 continue
             sender, message = content
             paths = [envelope_path(f"<{to}>".encode()) for to in held.recipients]
-            judgement = filter.judge(message, Envelope(sender, paths))
+            judgement = filter.judge(message, Envelope(sender, paths, held.client))
             decisions = judgement.decision.by_recipient or [judgement.decision.stamped] * len(paths)
             # An untrained model or a scoring error is no reason to release.
             passing = [

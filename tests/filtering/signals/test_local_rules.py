@@ -1,9 +1,16 @@
 import pytest
+from msgspec.structs import replace
 
 from nbmilter.config.loading import settings_from
+from nbmilter.config.rules import LocalRule
 from nbmilter.errors import SettingsError
+from nbmilter.filtering.filter import Filter
+from nbmilter.mail.ids import new_id
+from nbmilter.quarantine.release import Quarantine
 from nbmilter.records import Action, Verdict
+from nbmilter.store.held import Held, HeldStore
 from tests.filtering.judging import judge_with
+from tests.filtering.test_policy import envelope
 from tests.samples import message
 
 
@@ -100,3 +107,15 @@ def test_a_rule_that_cannot_work_is_refused_by_name(rule, complaint):
 
     with pytest.raises(SettingsError, match=rf"policy.rules\[1\]: rule 'mine': .*{complaint}"):
         settings_from({"policy": {"rules": rules}})
+
+
+def test_rescoring_knows_the_client_for_which_mail_was_held(settings, database, trainer):
+    rules = [LocalRule(points=100, client="192.0.2.0/24")]
+    settings = replace(settings, policy=replace(settings.policy, rules=rules))
+    store, sent = HeldStore(database), envelope("alice@example.test")
+    held = Held(new_id(1), 1, "", "", "", 100, 0.5, 1, "192.0.2.7", ["alice@example.test"])
+    store.add(held, sent, message())
+
+    [rescored] = Quarantine(settings, store, trainer, None).rescore(Filter(settings))
+
+    assert rescored.score == 100
