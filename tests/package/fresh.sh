@@ -38,7 +38,7 @@ echo "== The lines for polling work as printed"
 sed -n '/^openssl/,/nbmilter.users$/p' /trial/plan | bash -e
 sed -n '/^passdb/,/^}/p' /trial/plan >> /etc/dovecot/dovecot.conf
 sed -n '/^  accounts:/,/users_file/p' /trial/plan >> /etc/nbmilter/nbmilter.yaml
-tail -n 6 /trial/plan | grep '^doveadm reload' | bash -e
+tail -n 6 /trial/plan | grep '^systemctl restart' | bash -e
 prints 'OK *imap' nbmilter doctor
 
 echo "== With nbmilter down, people can send and port 25 defers"

@@ -16,7 +16,7 @@ _PASSDB = {
 _LIST_PEOPLE = "getent passwd | awk -F: '$3 >= 1000 && $3 < 60000 {print $1}'"
 _LINES = """\
 openssl rand -hex 24 | install -o nbmilter -m 600 /dev/stdin {ours}/master
-echo "nbmilter:$(openssl passwd -6 -in {ours}/master)" |
+echo "nbmilter:{{SHA512-CRYPT}}$(openssl passwd -6 -in {ours}/master)" |
   install -g dovecot -m 640 /dev/stdin {masters}
 {list_users} > {ours}/users
 # {main}, at its end
@@ -31,7 +31,7 @@ echo "nbmilter:$(openssl passwd -6 -in {ours}/master)" |
       password_file: {ours}/master
       users_file: {ours}/users
 # Then:
-doveadm reload && nbmilter imap sync && systemctl reload nbmilter"""
+systemctl restart dovecot && nbmilter imap sync && systemctl reload nbmilter"""
 
 
 def polling_lines(dovecot: DovecotConfig, config: Path) -> list[str]:
