@@ -60,7 +60,7 @@ def remove_preferences(
     rules, choices = SenderRuleStore(trainer.ledger.database), dict[str, list[Choice]]()
     for it in preferences:
         if it.entry:
-            remove_rule(actor, rules, settings.state_dir, it.entry)
+            remove_rule(actor, rules, settings, it.entry.sender, it.entry.scope)
         elif it.choice:
             choices.setdefault(it.person, []).append(it.choice)
     for person, theirs in choices.items():

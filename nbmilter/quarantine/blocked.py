@@ -1,9 +1,10 @@
 """The held mail that a person does not want to hear of, since they have blocked its sender."""
 
 from collections.abc import Collection, Iterator
+from itertools import chain
 
 from nbmilter.config.settings import Settings
-from nbmilter.mail.addresses import mailbox_of, split_address, with_ascii_domain
+from nbmilter.mail.addresses import mailbox_of, split_address, unwrapped_senders, with_ascii_domain
 from nbmilter.memories.sender_rules import configured_rules
 from nbmilter.store.held import Held
 from nbmilter.store.sender_rules import SenderRuleStore
@@ -29,7 +30,8 @@ class BlockedMail:
         )
 
     def _blocks(self, scopes: Collection[str], held: Held) -> bool:
-        for address in (held.author_address, held.sender) if scopes else ():
+        senders = (held.author_address, held.sender) if scopes else ()
+        for address in chain.from_iterable(map(unwrapped_senders, senders)):
             for name in _entries_matching(with_ascii_domain(address.lower())):
                 if said := [self._allows[it, name] for it in scopes if (it, name) in self._allows]:
                     return not any(said)

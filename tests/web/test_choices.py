@@ -122,3 +122,11 @@ def test_only_the_real_sender_of_ones_own_mail_can_be_listed(page):
         assert answer.select("[role=alert]")
 
     assert SenderRuleStore(page.database).all() == []
+
+
+def test_a_block_covers_a_sender_whose_address_has_a_changing_tag(page):
+    held = [hold(page.database, mail_of(f"prvs={tag}abcdef={SHOP}")) for tag in ("0123", "0124")]
+
+    answer = page.visitor().post(f"{link_for(page, ALICE)}/sender", wish="block", id=held[0])
+
+    assert "2 messages from blocked senders are not shown" in answer.text

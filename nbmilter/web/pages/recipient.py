@@ -90,15 +90,13 @@ def decide_about_sender(request: PageRequest) -> web.Response:
         return request.redirect(back, Notice("problem", gone(request, 1)))
     if not _can_be_listed(request, held):
         raise InputError(_("This message has no sender that you can decide about."))
-    rules, rule = (
-        SenderRuleStore(site.database),
-        make_rule(held.author_address, request.reader, allow),
-    )
+    rules = SenderRuleStore(site.database)
+    rule = make_rule(held.author_address, request.reader, allow)
     theirs = {it.sender: it.allow for it in rules.all() if it.scope == rule.scope}
     if len(theirs) >= _MOST_ENTRIES and rule.sender not in theirs:
         raise InputError(_("Your list of senders is full. Remove some of your choices first."))
     if theirs.get(rule.sender) is not allow:
-        add_rule(request.actor, rules, site.settings.state_dir, rule)
+        add_rule(request.actor, rules, site.settings, rule)
     named = {"sender": rule.sender, "whom": rule.scope}
     if not allow:
         text = _(
