@@ -123,7 +123,7 @@ class Filter:
 
     def would_wait(self, envelope: Envelope) -> bool:
         """Tell whether `judge` has to ask another program, and so belongs in a thread."""
-        return bool(self.aliases.unknown(envelope))
+        return not self.only_watches(envelope) and bool(self.aliases.unknown(envelope))
 
     def judge(self, message: bytes | Extract, envelope: Envelope = NO_ENVELOPE) -> Judgement:
         now = time.time()
@@ -137,7 +137,8 @@ class Filter:
             inspection = Inspection(
                 raw, extract, envelope, tokens, table, assessment, self._trusted_ids
             )
-            self.aliases.look_up(envelope)
+            if not self.only_watches(envelope):
+                self.aliases.look_up(envelope)
             signals = self._examine(inspection)
             decision = self._policy.decide(assessment, signals, envelope)
             judgement = Judgement(id, now, extract, assessment, decision)

@@ -107,7 +107,11 @@ def _is_relayed(raw: bytes, author: str, shown: str, theirs: set[str]) -> bool:
 
 
 def _values(raw: bytes, name: str) -> list[str]:
-    return [" ".join(it.split())[:_LONGEST_VALUE] for it in raw_values(raw, name)[:_MOST_FIELDS]]
+    """Spaces are dropped before the cut, so that they cannot push a name out of sight."""
+    values = raw_values(raw, name)[:_MOST_FIELDS]
+    return [
+        " ".join(it.split(None, _LONGEST_VALUE)[:_LONGEST_VALUE])[:_LONGEST_VALUE] for it in values
+    ]
 
 
 def _mailboxes(*values: str) -> set[str]:

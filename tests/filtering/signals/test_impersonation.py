@@ -1,4 +1,6 @@
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from nbmilter.config.loading import settings_from
 from nbmilter.errors import SettingsError
@@ -136,3 +138,22 @@ def test_an_allow_entry_or_a_login_excuses_it(judge):
 def test_an_entry_needs_a_name_and_an_address(entry):
     with pytest.raises(SettingsError, match="protect: expected 'Name <address>'"):
         settings_from({"policy": {"protect": [entry]}})
+
+
+PIECES = [
+    *'<>@.,"() -?',
+    "xn--",
+    "xn--ib9b",
+    "=?utf-7?q?+2AA-?=",
+    "\u0301",
+    "\u0131",
+    "\xdf",
+    "a",
+    "com",
+]
+
+
+@given(st.lists(st.sampled_from([*PIECES, "Payroll", "acme"]), max_size=30).map("".join))
+def test_no_from_makes_scoring_fail(judge, author):
+    for form in (author, f"{author} <a@{author}.com>"):
+        assert judge(message(author=form)).verdict is not Verdict.ERROR
