@@ -1,6 +1,7 @@
 """`check`."""
 
 import sys
+from collections.abc import Callable
 from functools import partial
 
 import click
@@ -8,21 +9,21 @@ import msgspec
 
 from nbmilter.cli.context import Context
 from nbmilter.cli.output import json_option, with_progress
+from nbmilter.cli.reasons import clues_option, reasons_as_json, reasons_as_lines
 from nbmilter.errors import InputError
-from nbmilter.filtering.filter import NO_ENVELOPE, Filter, Judgement
-from nbmilter.mail.addresses import envelope_path, split_address
+from nbmilter.filtering.filter import Filter, Judgement
 from nbmilter.mail.files.mailboxes import Source, find_sources, read_source, source_size
+from nbmilter.operations.explanation import envelope_to
+from nbmilter.operations.reasons import Reasons, present_reasons
 from nbmilter.parallel import ordered_map
-from nbmilter.records import Clue, Envelope
+from nbmilter.records import Envelope
 from nbmilter.text import printable
-
-_CLUES_EACH_WAY = 10
-_SMALLEST_SHARE = 0.005
 
 
 @click.command()
 @click.argument("paths", nargs=-1, required=True, metavar="PATH...")
-@click.option("--explain", is_flag=True, help="List the strongest clues each way.")
+@click.option("--explain", is_flag=True, help="Say why, with the score by source.")
+@clues_option
 @click.option("--recipient", metavar="ADDRESS", help="Give the verdict that this person would get.")
 @click.option("--verify", is_flag=True, help="Verify DKIM by DNS where that changes a verdict.")
 @json_option
@@ -31,6 +32,7 @@ def check(
     context: Context,
     paths: tuple[str, ...],
     explain: bool,
+    with_clues: bool,
     recipient: str | None,
     verify: bool,
     as_json: bool,
@@ -41,7 +43,8 @@ def check(
     """
     sources = find_sources(paths)
     filter = context.current_filter(verify=verify)
-    work = partial(_check, filter, _envelope(recipient), explain, as_json)
+    describe = _as_json if as_json else partial(_as_text, with_clues=with_clues)
+    work = partial(_check, filter, _envelope(recipient), explain or with_clues, describe)
     reports = ordered_map(work, sources, context.cores, source_size)
     found = False
     for report in reports if sys.stdout.isatty() else with_progress(reports, "Checking"):
@@ -52,32 +55,28 @@ def check(
 
 
 def _envelope(recipient: str | None) -> Envelope:
-    if recipient is None:
-        return NO_ENVELOPE
-    path = envelope_path(f"<{recipient}>".encode())
-    if not all(split_address(path.address)):
-        raise click.BadParameter("expected name@domain", param_hint="--recipient")
-    return Envelope(NO_ENVELOPE.sender, [path])
+    try:
+        return envelope_to(recipient)
+    except InputError:
+        raise click.BadParameter("expected name@domain", param_hint="--recipient") from None
 
 
 def _check(
-    filter: Filter, envelope: Envelope, explain: bool, as_json: bool, source: Source
+    filter: Filter,
+    envelope: Envelope,
+    explain: bool,
+    describe: Callable[[str, Judgement, Reasons | None], bytes],
+    source: Source,
 ) -> bytes:
-    report = b""
+    report, recipient = b"", next((it.address for it in envelope.recipients), None)
     for name, message in read_source(source):
         judgement = filter.judge(message, envelope)
-        clues = _strongest(filter.clues(judgement.extract)) if explain else None
-        report += (_as_json if as_json else _as_text)(printable(name), judgement, clues)
+        reasons = present_reasons(filter, judgement, recipient) if explain else None
+        report += describe(printable(name), judgement, reasons)
     return report
 
 
-def _strongest(clues: list[Clue]) -> list[Clue]:
-    spam = [clue for clue in clues if clue.share >= _SMALLEST_SHARE]
-    ham = [clue for clue in clues if clue.share <= -_SMALLEST_SHARE]
-    return spam[:_CLUES_EACH_WAY] + ham[:_CLUES_EACH_WAY]
-
-
-def _as_json(name: str, judgement: Judgement, clues: list[Clue] | None) -> bytes:
+def _as_json(name: str, judgement: Judgement, reasons: Reasons | None) -> bytes:
     stamped = judgement.decision.stamped
     report: dict[str, object] = {
         "source": name,
@@ -87,15 +86,15 @@ def _as_json(name: str, judgement: Judgement, clues: list[Clue] | None) -> bytes
         "probability": judgement.assessment.probability,
         "reason": stamped.reason or None,
     }
-    if clues is not None:
-        report["clues"] = clues
+    if reasons:
+        report |= {**reasons_as_json(reasons), "clues": reasons.clues}
     return msgspec.json.encode(report) + b"\n"
 
 
-def _as_text(name: str, judgement: Judgement, clues: list[Clue] | None) -> bytes:
+def _as_text(name: str, judgement: Judgement, reasons: Reasons | None, with_clues: bool) -> bytes:
     stamped = judgement.decision.stamped
     reason = f" ({stamped.reason})" if stamped.reason else ""
-    report = f"{stamped.verdict:9} {stamped.score:6.1f}  {stamped.action:10} {name}{reason}\n"
-    for clue in clues or ():
-        report += f"  {clue.share:+14.2f}  {clue.group:10} {printable(clue.text)}\n"
-    return report.encode()
+    lines = [f"{stamped.verdict:9} {stamped.score:6.1f}  {stamped.action:10} {name}{reason}"]
+    if reasons:
+        lines += reasons_as_lines(reasons, with_clues=with_clues)
+    return "".join(f"{line}\n" for line in lines).encode()

@@ -100,4 +100,4 @@ class Context:
         self.actor.record(action, target, detail)
 
     def vote(self, label: "Label", source: str, user: str | None = None) -> "Vote":
-        return self.actor._replace(name=user or self.actor.name).vote(label, source)
+        return self.actor._replace(name=user or self.actor.name).required_vote(label, source)

@@ -14,8 +14,9 @@ from nbmilter.cli.output import (
     write_line,
     write_table,
 )
+from nbmilter.operations.fates import outcome_in_words
 from nbmilter.records import Label, Verdict
-from nbmilter.store.fates import recorded_verdicts
+from nbmilter.store.fates import FateStore, RecipientFate, recorded_verdicts
 from nbmilter.store.history import HistoryEntry, HistoryStore
 
 
@@ -47,20 +48,27 @@ def history(
         _teach(context, words, learn)
         return
     found = HistoryStore(context.database).find(" ".join(words), verdict, since, limit, login=login)
+    fates = FateStore(context.database).of_each(found)
     if as_json:
         for it in found:
             time, recipients = iso_time(it.received_at), it.recipients.splitlines()
             verdicts = {to: own.verdict for to, own in recorded_verdicts(it)}
             described = {"received_at": time, "recipients": recipients, "by_recipient": verdicts}
+            described["fates"] = {own.recipient: own.fate for own in fates[it.id]}
             write_json({**asdict(it), **described})
         return
     headings = ("ID", "TIME", "VERDICT", "SCORE", "OUTCOME", "FROM", "TO", "SUBJECT")
     days = context.settings.history.keep_days
-    write_table(headings, map(_row, found), f"No such mail in the last {days:g} days.")
+    rows = (_row(it, fates[it.id]) for it in found)
+    write_table(headings, rows, f"No such mail in the last {days:g} days.")
 
 
-def _row(it: HistoryEntry) -> tuple[str, ...]:
-    outcome = it.action if it.reply.startswith("2") or it.action == "reject" else it.reply
+def _row(it: HistoryEntry, fates: list[RecipientFate]) -> tuple[str, ...]:
+    outcome = (
+        outcome_in_words(fates).lower()
+        if it.reply.startswith("2") or it.action == "reject"
+        else it.reply
+    )
     when, to = local_time(it.received_at), it.recipients.replace("\n", ",")
     verdicts = dict.fromkeys([it.verdict, *(own.verdict for _, own in recorded_verdicts(it))])
     return (

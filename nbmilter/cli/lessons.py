@@ -18,6 +18,7 @@ from nbmilter.cli.output import (
 )
 from nbmilter.mail.files.mailboxes import read_messages
 from nbmilter.mail.identity import message_identity
+from nbmilter.operations.lesson_search import lessons_with
 from nbmilter.operations.privacy import with_private_captions
 from nbmilter.records import Label
 from nbmilter.store.ledger.queries import LessonQueries, ListedVote, VoteFilter
@@ -37,13 +38,20 @@ def _choosing_votes(command: Callable[..., None]) -> Callable[..., None]:
 
 
 @click.command()
+@click.argument("words", nargs=-1)
 @_choosing_votes
 @limit_option
 @json_option
 @click.pass_obj
-def lessons(context: Context, /, limit: int | None, as_json: bool, **choice: Any) -> None:
-    """List who taught what, newest first: a line for each user's vote on a message."""
-    _write_votes(_votes(context, VoteFilter(**choice), limit), as_json)
+def lessons(
+    context: Context, /, words: tuple[str, ...], limit: int | None, as_json: bool, **choice: Any
+) -> None:
+    """List who taught what, newest first: a line for each user's vote on a message.
+
+    WORDS match the message's subject and sender.
+    """
+    found = lessons_with(context.settings.web, context.database, " ".join(words))
+    _write_votes(_votes(context, VoteFilter(**choice, lessons=found), limit), as_json)
 
 
 @click.command()

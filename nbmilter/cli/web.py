@@ -1,4 +1,4 @@
-"""`web password`, `users`, `remove-user`, `revoke-links` and `audit`."""
+"""`web password`, `users`, `domains`, `remove-user`, `revoke-links` and `audit`."""
 
 import sys
 
@@ -16,8 +16,10 @@ from nbmilter.cli.output import (
     write_line,
     write_table,
 )
+from nbmilter.config.entries import address_or_domain
 from nbmilter.errors import InputError
 from nbmilter.store.audit import AuditLog
+from nbmilter.store.domains import Domains
 from nbmilter.store.web.accounts import OperatorStore
 from nbmilter.store.web.secret import replace_signing_key
 from nbmilter.web.accounts import DEFAULT_ACCOUNT, Accounts
@@ -30,15 +32,24 @@ def web() -> None:
 
 @web.command()
 @click.option("--user", default=DEFAULT_ACCOUNT, show_default=True, help="The operator's name.")
+@click.option(
+    "--domain", "names", multiple=True, help="Limit them to this domain. May be repeated."
+)
 @click.pass_obj
-def password(context: Context, user: str) -> None:
-    """Set a password, from a prompt or standard input, and end that operator's sessions."""
+def password(context: Context, user: str, names: tuple[str, ...]) -> None:
+    """Set a password, from a prompt or standard input, and end that operator's sessions.
+
+    Without --domain, an operator keeps their domains, and a new one has the whole site.
+    """
+    limited_to = _domains_from(names) if names else None
     if sys.stdin.isatty():
         typed = click.prompt("New password", hide_input=True, confirmation_prompt=True)
     else:
         typed = sys.stdin.buffer.readline().decode("utf-8-sig", "surrogateescape").rstrip("\r\n")
-    Accounts(context.database).set_password(user.lower(), typed)
+    Accounts(context.database).set_password(user.lower(), typed, limited_to)
     context.record("set-password", user.lower())
+    if limited_to:
+        _report_domains(context, user.lower(), limited_to)
     write_line(f"The password of {user.lower()} is set.")
     settings = context.settings.web
     if settings.listen is None:
@@ -51,14 +62,29 @@ def password(context: Context, user: str) -> None:
 @json_option
 @click.pass_obj
 def users(context: Context, as_json: bool) -> None:
-    """List the operators who can log in."""
-    names = OperatorStore(context.database).names()
+    """List the operators who can log in, and their domains."""
+    operators = OperatorStore(context.database).domains()
     if as_json:
-        for name in names:
-            write_json({"user": name})
+        for name, it in operators.items():
+            write_json({"user": name, "domains": it.names or None})
     else:
+        rows = ((name, ", ".join(it.names) or "all") for name, it in operators.items())
         if_none = "Nobody: the page is locked until you run `nbmilter web password`."
-        write_table(("USER",), ([name] for name in names), if_none)
+        write_table(("USER", "DOMAINS"), rows, if_none)
+
+
+@web.command()
+@click.argument("user")
+@click.argument("names", nargs=-1, metavar="[DOMAIN]...")
+@click.option("--all", "whole_site", is_flag=True, help="Give them the whole site.")
+@click.pass_obj
+def domains(context: Context, user: str, names: tuple[str, ...], whole_site: bool) -> None:
+    """Limit an operator to the mail of these domains, from their next click on."""
+    if bool(names) == whole_site:
+        raise click.UsageError("give either the domains or --all")
+    chosen = _domains_from(names)
+    _store_with(context, user).set_domains(user.lower(), chosen)
+    _report_domains(context, user.lower(), chosen)
 
 
 @web.command("remove-user")
@@ -66,12 +92,32 @@ def users(context: Context, as_json: bool) -> None:
 @click.pass_obj
 def remove_user(context: Context, user: str) -> None:
     """Remove an operator and end their sessions. With none left, the page is locked."""
+    _store_with(context, user).remove(user.lower())
+    context.record("remove-user", user.lower())
+    write_line(f"Removed {user.lower()}.")
+
+
+def _store_with(context: Context, user: str) -> OperatorStore:
     store = OperatorStore(context.database)
     if user.lower() not in store.names():
         raise InputError(f"there is no operator named {user!r}; see `nbmilter web users`")
-    store.remove(user.lower())
-    context.record("remove-user", user.lower())
-    write_line(f"Removed {user.lower()}.")
+    return store
+
+
+def _domains_from(names: tuple[str, ...]) -> Domains:
+    try:
+        read = list(map(address_or_domain, names))
+    except ValueError as error:
+        raise InputError(str(error)) from None
+    if addresses := [it for it in read if "@" in it]:
+        raise InputError(f"expected a domain, got the address {addresses[0]!r}")
+    return Domains.of(read)
+
+
+def _report_domains(context: Context, user: str, domains: Domains) -> None:
+    listed = ", ".join(domains.names) or "all domains"
+    context.actor.record("set-domains", user, listed)
+    write_line(f"{user} sees the mail of {listed}.")
 
 
 @web.command("revoke-links")

@@ -12,6 +12,7 @@ from nbmilter.cli.output import (
     write_line,
     write_table,
 )
+from nbmilter.cli.reasons import clues_option, reasons_as_json, reasons_as_lines
 from nbmilter.operations.explanation import Explanation, explain
 from nbmilter.store.fates import RecipientFate
 
@@ -19,17 +20,21 @@ from nbmilter.store.fates import RecipientFate
 @click.command()
 @click.argument("id")
 @click.option("--recipient", help="Only this recipient's verdict.")
+@clues_option
 @json_option
 @click.pass_obj
-def why(context: Context, id: str, recipient: str | None, as_json: bool) -> None:
-    """Show each recipient's verdict on a past message, its reason, its fate, and the clues.
+def why(context: Context, id: str, recipient: str | None, with_clues: bool, as_json: bool) -> None:
+    """Show each recipient's verdict on a past message, its fate, and its reasons.
 
-    ID is the X-Spam-Id, or Postfix's queue id. The clues are those of today's model.
+    ID is the X-Spam-Id, or a queue id. The clues are those of today's model.
     """
     found = explain(
         context.actor, context.settings.web, context.database, context.filter, id, recipient
     )
-    (_write_json if as_json else _write_text)(found)
+    if as_json:
+        _write_json(found)
+    else:
+        _write_text(found, with_clues)
 
 
 def _write_json(found: Explanation) -> None:
@@ -45,16 +50,19 @@ def _write_json(found: Explanation) -> None:
             "reply": entry.reply,
             "model_score": entry.model_score,
             "model_score_now": found.model_score_now,
-            "recipients": [
-                {**asdict(it), "since": None if it.since is None else iso_time(it.since)}
-                for it in found.recipients
-            ],
-            "clues": found.clues,
+            "recipients": [_described(it, found) for it in found.recipients],
+            "clues": next((it.clues for it in found.reasons.values()), []),
         }
     )
 
 
-def _write_text(found: Explanation) -> None:
+def _described(it: RecipientFate, found: Explanation) -> dict[str, object]:
+    reasons = found.reasons.get(it.recipient)
+    since = None if it.since is None else iso_time(it.since)
+    return {**asdict(it), "since": since, **(reasons_as_json(reasons) if reasons else {})}
+
+
+def _write_text(found: Explanation, with_clues: bool) -> None:
     entry = found.entry
     write_line(f"{entry.id}  {local_time(entry.received_at)}  from <{entry.sender}>")
     write_line(f"From: {entry.author}")
@@ -63,15 +71,17 @@ def _write_text(found: Explanation) -> None:
     write_line("")
     headings = ("TO", "VERDICT", "SCORE", "REASON", "FATE")
     write_table(headings, map(_row, found.recipients), "It had no recipients.")
-    write_line("")
     if found.model_score_now is None:
-        write_line("It could not be read, so there are no clues.")
-        return
-    if entry.model_score is not None:
-        write_line(f"The model alone gave it {entry.model_score:.1f}.")
-    write_line(f"Today's model gives it {found.model_score_now:.1f}{':' if found.clues else '.'}")
-    for clue in found.clues:
-        write_line(f"  {clue.share:+6.2f}  {clue.group:10} {clue.text}")
+        write_line("")
+        write_line("It could not be read, so there are no reasons.")
+    recipients: dict[tuple[str, ...], list[str]] = {}
+    for to, reasons in found.reasons.items():
+        recipients.setdefault(tuple(reasons_as_lines(reasons, with_clues=with_clues)), []).append(
+            to
+        )
+    for lines, theirs in recipients.items():
+        for line in ("", f"For {', '.join(theirs)}:", *lines):
+            write_line(line)
 
 
 def _row(it: RecipientFate) -> tuple[str, ...]:

@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from nbmilter.bayes.index import IndexReader, index_path
 from nbmilter.bayes.model import model_for
+from nbmilter.config.policy import Thresholds
 from nbmilter.config.settings import Settings
 from nbmilter.filtering.policy import MessageDecision, Policy
 from nbmilter.filtering.signals.correspondents import Correspondents
@@ -174,6 +175,9 @@ class Filter:
         unknown = self._policy.decide(assessment, signals, envelope, if_proven)
         decisions = {Proof.PROVEN: proven, Proof.UNPROVEN: unproven, Proof.UNKNOWN: unknown}
         return AwaitedProof(inspection.domain_to_prove, decisions)
+
+    def thresholds_for(self, recipient: str | None) -> Thresholds:
+        return self._policy.thresholds_for(recipient)
 
     def clues(self, extract: Extract) -> list[Clue]:
         table, lesson_counts = self.index.view()

@@ -230,7 +230,9 @@ class Pipeline:
             envelope.queue_id,
             answer,
             judgement.assessment.score,
-            _own_verdicts(in_flight) if judgement.decision.by_recipient else "",
+            _own_verdicts(in_flight)
+            if judgement.decision.by_recipient or stamped.adjustments
+            else "",
             folded(envelope.login),
             "\n".join(
                 {it.subject_tag for it in (stamped, *judgement.decision.by_recipient)} - {""}
@@ -265,10 +267,14 @@ class Pipeline:
 def _own_verdicts(in_flight: MessageInFlight) -> str:
     decision, held = in_flight.judgement.decision, set(in_flight.held)
     copied, verdicts = set(in_flight.copied()), []
-    for path, own in zip(in_flight.envelope.recipients, decision.by_recipient, strict=True):
+    recipients = in_flight.envelope.recipients
+    decisions = decision.by_recipient or [decision.stamped] * len(recipients)
+    for path, own in zip(recipients, decisions, strict=True):
         fate = Fate.HELD if path in held else Fate.WAITING if path in copied else Fate.DELIVERED
         stamped = decision.stamped.verdict if fate is Fate.DELIVERED else own.verdict
         verdicts.append(
-            RecordedVerdict(own.verdict, round(own.score, 2), own.reason, stamped, fate)
+            RecordedVerdict(
+                own.verdict, round(own.score, 2), own.reason, stamped, fate, own.signals()
+            )
         )
     return pack_verdicts(verdicts)

@@ -12,6 +12,8 @@ from nbmilter.filtering.signals.signal import Adjustment, AdjustmentFor, Effect,
 from nbmilter.mail.addresses import scopes_of, split_address
 from nbmilter.people.aliases import Aliases
 from nbmilter.records import Action, Assessment, Envelope, EnvelopePath, Verdict
+from nbmilter.store.fates import RecordedSignal
+from nbmilter.text import caption
 
 T = TypeVar("T")
 
@@ -30,6 +32,15 @@ class RecipientDecision(Struct, frozen=True):
     required: float
     reason: str = ""  # Why the model's own score was set aside.
     subject_tag: str = ""
+    adjustments: tuple[Adjustment, ...] = ()  # The moves, and then the word that settled it.
+
+    def signals(self) -> tuple[RecordedSignal, ...]:
+        return tuple(
+            RecordedSignal(
+                it.reason, it.points if it.effect is Effect.MOVE else None, caption(it.detail)
+            )
+            for it in self.adjustments
+        )
 
 
 class CopyDecision(Struct, frozen=True):
@@ -107,7 +118,7 @@ class Policy:
         for recipient in envelope.recipients:
             mailbox = self._aliases.mailbox_of(recipient.address)
             scopes = scopes_of(recipient.address, mailbox)
-            thresholds = next(self._thresholds[s] for s in scopes if s in self._thresholds)
+            thresholds = self._closest_thresholds(scopes)
             decision = decide_for(Recipient(mailbox, scopes, thresholds.tag_at), thresholds)
             if envelope.login or self._is_exempt(recipient.address):
                 decision = _forwarding(decision)
@@ -118,6 +129,13 @@ class Policy:
         if first.action is not Action.QUARANTINE and decisions.count(first) == len(decisions):
             return MessageDecision(first)
         return self._combine(decisions, envelope, assessment.score)
+
+    def thresholds_for(self, address: str | None) -> Thresholds:
+        scopes = scopes_of(address, self._aliases.mailbox_of(address)) if address else ("",)
+        return self._closest_thresholds(scopes)
+
+    def _closest_thresholds(self, scopes: tuple[str, ...]) -> Thresholds:
+        return next(self._thresholds[it] for it in scopes if it in self._thresholds)
 
     def _is_exempt(self, recipient: str) -> bool:
         local = split_address(recipient)[0]
@@ -195,10 +213,21 @@ def _common(values: list[T], otherwise: T) -> T:
 def _decide(
     assessment: Assessment, thresholds: Thresholds, signals: list[AdjustmentFor], to: Recipient
 ) -> RecipientDecision:
+    moves, last_word = _hear(signals, to) if signals else ([], None)
+    decision = _decision_after(assessment, thresholds, moves, last_word)
+    heard = [*moves, last_word] if last_word else moves
+    return replace(decision, adjustments=tuple(heard)) if heard else decision
+
+
+def _decision_after(
+    assessment: Assessment,
+    thresholds: Thresholds,
+    moves: list[Adjustment],
+    last_word: Adjustment | None,
+) -> RecipientDecision:
     score, line, reason, effect = assessment.score, thresholds.tag_at, "", None
     moved, subject_tag = 0.0, (thresholds.subject_tag or "").strip()
-    if signals:
-        moves, last_word = _hear(signals, to)
+    if moves or last_word:
         moved = sum(move.points for move in moves)
         score += moved
         if last_word:

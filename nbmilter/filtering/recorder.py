@@ -8,6 +8,7 @@ from nbmilter.errors import StoreError
 from nbmilter.metrics import HISTORY_DROPPED
 from nbmilter.store.history import HistoryEntry, HistoryStore, KeptExtract
 from nbmilter.store.sql.database import ROWS_AT_ONCE, Database
+from nbmilter.store.traffic import count_traffic
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +56,7 @@ class Recorder:
                     self._database.require_room(0)
                 with self._database.transaction():
                     self._store.add([entry for entry, _ in kept], [it for _, it in kept])
-                    self._store.count([entry for entry, _ in batch])
+                    count_traffic(self._database, [entry for entry, _ in batch])
                 self._failing = False
             except StoreError as error:
                 HISTORY_DROPPED.inc(len(batch))

@@ -25,11 +25,15 @@ def with_private_captions(
     settings: WebSettings, database: Database, votes: list[ListedVote]
 ) -> list[ListedVote]:
     """Blank the captions that were cut from a message's text, for want of a subject."""
-    if settings.show_delivered_text:
-        return votes
-    extracts = packed_extracts(database, list({it.lesson for it in votes}))
-    public = {lesson for lesson, packed in extracts if _has_public_caption(unpack(packed))}
+    public = with_public_captions(settings, database, {it.lesson for it in votes})
     return [it if it.lesson in public else replace(it, subject="") for it in votes]
+
+
+def with_public_captions(settings: WebSettings, database: Database, lessons: set[int]) -> set[int]:
+    if settings.show_delivered_text:
+        return lessons
+    extracts = packed_extracts(database, list(lessons))
+    return {lesson for lesson, packed in extracts if _has_public_caption(unpack(packed))}
 
 
 def _has_public_caption(extract: Extract) -> bool:

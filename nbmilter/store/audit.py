@@ -2,12 +2,14 @@
 
 import re
 import time
+from collections.abc import Sequence
 
 from msgspec import Struct
 
 from nbmilter.mail.addresses import mailbox_of, split_address
 from nbmilter.store.digests import DigestStore
 from nbmilter.store.sql.database import ROWS_AT_ONCE, Conditions, Database, page_clause
+from nbmilter.store.sql.search import search_form
 from nbmilter.text import printable
 
 COMMAND_LINE = "cli"
@@ -54,6 +56,17 @@ class AuditLog:
         query = f"SELECT {_COLUMNS} FROM audit WHERE {where} ORDER BY done_at DESC{page}"
         return [AuditEntry(*row) for row in self._database.rows(query, where.values)]
 
+    def involving(
+        self, actor: str, domains: Sequence[str], words: str, since: float | None
+    ) -> list[AuditEntry]:
+        """Like `find`, but only entries that mention this name or an address in these domains."""
+        where = Conditions()
+        where.add_any_word("searchable", [actor, *(search_form(f"@{it}") for it in domains)])
+        where.add_words("searchable", words)
+        where.add("done_at >= ?", since)
+        query = f"SELECT {_COLUMNS} FROM audit WHERE {where} ORDER BY done_at DESC"
+        return [AuditEntry(*row) for row in self._database.rows(query, where.values)]
+
     def about(self, target: str, limit: int) -> list[AuditEntry]:
         """List what was done to a message, other than looking at it, newest first."""
         query = f"SELECT {_COLUMNS} FROM audit WHERE target = ? AND action <> 'view'"
@@ -96,4 +109,4 @@ def erase_person(database: Database, person: str) -> None:
 
 
 def _searchable(fields: list[str]) -> str:
-    return " ".join(fields).lower()
+    return search_form(" ".join(fields))

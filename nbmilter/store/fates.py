@@ -26,6 +26,14 @@ class Fate(StrEnum):
     EXPIRED = "expired"
 
 
+class RecordedSignal(Struct, frozen=True, array_like=True):
+    """A signal's word for a recipient. One that settled the verdict comes last, without points."""
+
+    reason: str
+    points: float | None
+    detail: str = ""
+
+
 class RecordedVerdict(Struct, frozen=True, array_like=True):
     """What was decided for a recipient, and where their copy went if the message was accepted."""
 
@@ -34,6 +42,7 @@ class RecordedVerdict(Struct, frozen=True, array_like=True):
     reason: str
     stamped: str  # The verdict in their headers. It is milder if no copy could be made.
     fate: Fate
+    signals: tuple[RecordedSignal, ...] = ()
 
 
 class RecipientFate(Struct, frozen=True):
@@ -56,12 +65,16 @@ def pack_verdicts(verdicts: Iterable[RecordedVerdict]) -> str:
     return json.encode(list(places.items())).decode()
 
 
+def shared_verdict(entry: HistoryEntry) -> RecordedVerdict:
+    fate = Fate.HELD if entry.action == Action.QUARANTINE else Fate.DELIVERED
+    return RecordedVerdict(entry.verdict, entry.score, entry.reason, entry.verdict, fate)
+
+
 def recorded_verdicts(entry: HistoryEntry) -> list[tuple[str, RecordedVerdict]]:
     """Pair each recipient with their own verdict. It takes no query."""
     recipients = entry.recipients.split("\n") if entry.recipients else []
     if not entry.by_recipient:
-        fate = Fate.HELD if entry.action == Action.QUARANTINE else Fate.DELIVERED
-        shared = RecordedVerdict(entry.verdict, entry.score, entry.reason, entry.verdict, fate)
+        shared = shared_verdict(entry)
         return [(recipient, shared) for recipient in recipients]
     groups = json.decode(entry.by_recipient, type=list[tuple[RecordedVerdict, list[int]]])
     by_place = {place: verdict for verdict, places in groups for place in places}
@@ -87,28 +100,38 @@ class FateStore:
 
     def of(self, entry: HistoryEntry) -> list[RecipientFate]:
         """List the recipients in the envelope's order."""
-        database, id = self._database, (entry.id,)
+        return self.of_each([entry])[entry.id]
+
+    def of_each(self, entries: Sequence[HistoryEntry]) -> dict[str, list[RecipientFate]]:
+        database, ids = self._database, [entry.id for entry in entries]
         with database.snapshot():
-            noted = database.rows(
-                "SELECT recipient, fate, done_at FROM history_fates WHERE id = ?", id
+            noted = database.rows_in(
+                "SELECT id, recipient, fate, done_at FROM history_fates WHERE id IN", ids
             )
-            held = set(database.column("SELECT recipient FROM held_copies WHERE id = ?", id))
-        later = {recipient: (Fate(fate), at) for recipient, fate, at in noted}
-        fates = []
-        for to, it in dict(recorded_verdicts(entry)).items():
-            fate, since = later.get(to) or (_unaccepted(entry) or it.fate, entry.received_at)
-            if fate is Fate.HELD and to not in held:
+            held = set(database.rows_in("SELECT id, recipient FROM held_copies WHERE id IN", ids))
+        later = {(id, recipient): (Fate(fate), at) for id, recipient, fate, at in noted}
+
+        def fate_of(entry: HistoryEntry, to: str, it: RecordedVerdict) -> RecipientFate:
+            at_first = unaccepted_fate(entry) or it.fate, entry.received_at
+            since: float | None
+            fate, since = later.get((entry.id, to), at_first)
+            if fate is Fate.HELD and (entry.id, to) not in held:
                 fate, since = Fate.EXPIRED, None
-            fates.append(
-                RecipientFate(to, it.verdict, it.score, it.reason, it.stamped, fate, since)
-            )
-        return fates
+            elif fate is Fate.DELIVERED and (entry.id, to) in held:
+                fate = Fate.HELD  # Schema 1 did not record whose copies were held.
+            return RecipientFate(to, it.verdict, it.score, it.reason, it.stamped, fate, since)
+
+        return {
+            entry.id: [fate_of(entry, *each) for each in dict(recorded_verdicts(entry)).items()]
+            for entry in entries
+        }
 
     def erase(self, mailbox: str) -> None:
         self._database.execute("DELETE FROM history_fates WHERE mailbox = ?", (mailbox,))
 
 
-def _unaccepted(entry: HistoryEntry) -> Fate | None:
+def unaccepted_fate(entry: HistoryEntry) -> Fate | None:
+    """Return every recipient's fate, if the sender was not told 250."""
     if entry.action == Action.REJECT:
         return Fate.REJECTED
     return {"4": Fate.DEFERRED, "5": Fate.REFUSED}.get(entry.reply[:1])

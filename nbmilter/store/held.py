@@ -1,5 +1,6 @@
 """Held mail: its bytes, its envelope, and one copy to release or delete per recipient."""
 
+import json
 import re
 import time
 from collections.abc import Iterator, Sequence
@@ -14,15 +15,18 @@ from nbmilter.mail.ids import first_id_at
 from nbmilter.mail.wire import raw_values
 from nbmilter.records import Envelope, EnvelopePath
 from nbmilter.store.clock import arrival_time, expired_ids
+from nbmilter.store.domains import Domains
 from nbmilter.store.sql.database import (
     ROWS_AT_ONCE,
     Conditions,
     Database,
     SqlRow,
     batches,
+    containing,
     marks,
     page_clause,
 )
+from nbmilter.store.sql.search import has_words, search_form, search_words
 from nbmilter.text import printable
 
 _COLUMNS = "id, received_at, sender, author, subject, score, probability, size, client"
@@ -32,6 +36,10 @@ _BYTES_DELETED_AT_ONCE = 4 << 20
 _LONGEST_ADDRESS = 320
 _LONGEST_FROM = 100_000
 _SELECT = f"SELECT {_COLUMNS}, author_address FROM held WHERE"
+_HELD_FOR = (
+    "id IN (SELECT id FROM held_copies "
+    "WHERE deletion IS NULL AND mailbox IN (SELECT value FROM json_each(?)))"
+)
 # A message whose copies have all been deleted stays for a moment, in case that is undone.
 _NOT_DELETED = (
     "id NOT IN (SELECT id FROM held_copies AS deleted WHERE deletion IS NOT NULL AND NOT EXISTS "
@@ -117,6 +125,11 @@ class HeldStore:
     def count(self, chosen: HeldFilter) -> int:
         where, values = _where(chosen)
         return int(self._database.value(f"SELECT COUNT(*) FROM held WHERE {where}", values))
+
+    def mailboxes_in(self, domains: Domains) -> list[str]:
+        """List those for which mail is held."""
+        held_for = self._database.column("SELECT DISTINCT mailbox FROM held_copies")
+        return list(filter(domains.covers, held_for))
 
     def totals(self) -> tuple[int, int]:
         """Return the number of messages and their bytes."""
@@ -212,9 +225,10 @@ class HeldStore:
         self, rows: Sequence[SqlRow], mailboxes: Sequence[str] | None
     ) -> list[Held]:
         found = {row[0]: _held_of(row) for row in rows}
+        wanted = None if mailboxes is None else set(mailboxes)
         query = "SELECT id, recipient, mailbox FROM held_copies WHERE deletion IS NULL AND id IN"
         for id, recipient, mailbox in sorted(self._database.rows_in(query, list(found))):
-            if mailboxes is None or mailbox in mailboxes:
+            if wanted is None or mailbox in wanted:
                 found[id].recipients.append(recipient)
         return [held for held in found.values() if held.recipients]
 
@@ -246,11 +260,11 @@ def _in_small_runs(sizes: list[SqlRow]) -> Iterator[list[str]]:
 
 
 def _shared_text(held: Held) -> str:
-    return " ".join((held.id, held.sender, held.author, held.subject)).lower()
+    return search_form(" ".join((held.id, held.sender, held.author, held.subject)))
 
 
 def _searchable(held: Held) -> str:
-    return " ".join((_shared_text(held), *held.recipients)).lower()
+    return " ".join((_shared_text(held), *map(search_form, held.recipients)))
 
 
 def _score_column(chosen: HeldFilter) -> str:
@@ -260,20 +274,17 @@ def _score_column(chosen: HeldFilter) -> str:
 
 def _where(chosen: HeldFilter) -> tuple[str, list[object]]:
     where = Conditions()
-    # A search that hit on another recipient's address would give that recipient away.
-    text = "searchable" if chosen.mailboxes is None else "substr(searchable, 1, shared_length)"
-    where.add_words(text, chosen.words)
+    if chosen.mailboxes is None:
+        where.add_words("searchable", chosen.words)
+    else:
+        where.add(_HELD_FOR, json.dumps(list(chosen.mailboxes)))
+        # A search that hit on another recipient's address would give that recipient away.
+        in_shared_text = "substr(searchable, 1, shared_length) LIKE ? ESCAPE '!'"
+        for word in search_words(chosen.words):
+            named = json.dumps([it for it in chosen.mailboxes if has_words(it, [word])])
+            where.add_either((in_shared_text, containing(word)), (_HELD_FOR, named))
     where.add("id >= ?", None if chosen.since is None else first_id_at(chosen.since))
     where.add(f"{_score_column(chosen)} >= ?", chosen.lowest_score)
     where.add(f"{_score_column(chosen)} <= ?", chosen.highest_score)
     where.add("received_at <= ?", chosen.until)
-    if chosen.mailboxes is None:
-        return f"{where} AND {_NOT_DELETED}", where.values
-    theirs = (
-        "id IN (SELECT id FROM held_copies "
-        f"WHERE deletion IS NULL AND mailbox IN ({marks(chosen.mailboxes)}))"
-    )
-    return f"{where} AND {theirs if chosen.mailboxes else 'FALSE'}", [
-        *where.values,
-        *chosen.mailboxes,
-    ]
+    return f"{where} AND {_NOT_DELETED}" if chosen.mailboxes is None else str(where), where.values

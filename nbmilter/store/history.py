@@ -1,29 +1,27 @@
-"""Recent verdicts, for "where is my mail?", and hourly counts of them for charts."""
+"""Recent verdicts, for "where is my mail?"."""
 
-import math
 import re
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import islice
 
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from nbmilter.mail.ids import first_id_at
 from nbmilter.store.clock import expired_ids
+from nbmilter.store.history_index import SEARCHED_TEXT, HistoryIndex
 from nbmilter.store.sql.database import (
     Conditions,
     Database,
     batches,
     columns_of,
     marks,
-    page_clause,
 )
+from nbmilter.store.sql.search import search_form, search_words
 from nbmilter.text import printable
 
 HOUR = 3600
-CHARTED_SCORES = range(-20, 21)
 _TRAFFIC_HOURS = 366 * 24
-_ID = re.compile(r"[0-9a-f]{20}", re.IGNORECASE)
+_ID = re.compile(r"[0-9a-f]{20}")
 
 
 class HistoryEntry(Struct):
@@ -63,62 +61,55 @@ class HistoryStore:
 
     def __init__(self, database: Database) -> None:
         self._database = database
+        self._index = HistoryIndex(database)
 
     def add(self, entries: Sequence[HistoryEntry], extracts: Sequence[KeptExtract]) -> None:
-        rows = [(*astuple(entry), _searchable(entry)) for entry in entries]
+        rows = [(*astuple(entry), searchable_text(entry)) for entry in entries]
         with self._database.transaction():
             self._database.insert("history", f"{_COLUMNS}, searchable", rows)
             self._database.insert(
                 "history_extracts", columns_of(KeptExtract), list(map(astuple, extracts))
             )
-
-    def count(self, entries: Sequence[HistoryEntry]) -> None:
-        """Count incoming mail for the charts."""
-        low, high = CHARTED_SCORES[0], CHARTED_SCORES[-1]
-        counts = Counter(
-            (int(p.received_at // HOUR), p.verdict, p.action, math.floor(p.score))
-            for p in entries
-            if not p.login
-        )
-        self._database.execute_many(
-            "INSERT INTO traffic (hour, verdict, action, score, messages) VALUES (?, ?, ?, ?, ?) "
-            "ON CONFLICT (hour, verdict, action, score) "
-            "DO UPDATE SET messages = traffic.messages + excluded.messages",
-            # Hosts that lock rows in the same order cannot deadlock.
-            [(*key[:3], min(max(key[3], low), high), n) for key, n in sorted(counts.items())],
-        )
+            self._index.drop_over([entry.id for entry in entries])
 
     def find(
         self,
-        words: str = "",
+        query: str = "",
         verdict: str | None = None,
         since: float | None = None,
         limit: int | None = None,
-        skip: int = 0,
         login: str | None = None,
     ) -> list[HistoryEntry]:
-        """List entries, newest first. Words match ids, logins, addresses and subjects."""
-        where = Conditions()
-        if _ID.fullmatch(words.strip()):
-            where.add("id = ?", words.strip().lower())
+        return list(islice(self.search(query, verdict, since, login), limit))
+
+    def search(
+        self,
+        query: str = "",
+        verdict: str | None = None,
+        since: float | None = None,
+        login: str | None = None,
+        domains: Sequence[str] = (),
+    ) -> Iterator[HistoryEntry]:
+        """Yield entries, newest first. Words match ids, logins, addresses, subjects and replies.
+
+        With `domains`, an entry must mention an address in one of them.
+        """
+        words, where = search_words(query), Conditions()
+        if len(words) == 1 and _ID.fullmatch(words[0]) and self.get(words[0]):
+            where.add("id = ?", words.pop())
         else:
-            where.add_words("searchable", words)
+            where.add_words(SEARCHED_TEXT, query)
+        if endings := [search_form(f"@{domain}") for domain in domains]:
+            where.add_any_word("searchable", endings)
         anyones = "('\"' || verdict || '\"' || by_recipient) LIKE ?"
         where.add(anyones, None if verdict is None else f'%"{verdict}"%')
-        where.add("id >= ?", None if since is None else first_id_at(since))
         where.add("login = ?", None if login is None else printable(login).lower())
-        page = page_clause(limit, skip)
-        query = f"SELECT {_COLUMNS} FROM history WHERE {where} ORDER BY id DESC{page}"
-        return [HistoryEntry(*row) for row in self._database.rows(query, where.values)]
+        wordings = [[*words, ending] for ending in endings] or [words]
+        return (HistoryEntry(*row) for row in self._index.rows(_COLUMNS, where, wordings, since))
 
     def get(self, id: str) -> HistoryEntry | None:
         rows = self._database.rows(f"SELECT {_COLUMNS} FROM history WHERE id = ?", (printable(id),))
         return HistoryEntry(*rows[0]) if rows else None
-
-    def newest_with_queue_id(self, queue_id: str) -> HistoryEntry | None:
-        query = "SELECT MAX(id) FROM history WHERE queue_id = ? AND queue_id <> ''"
-        id = self._database.value(query, (printable(queue_id),))
-        return self.get(id) if id else None
 
     def extract_of(self, id: str) -> KeptExtract | None:
         query = f"SELECT {columns_of(KeptExtract)} FROM history_extracts WHERE id = ?"
@@ -130,15 +121,18 @@ class HistoryStore:
             with self._database.transaction():
                 for table in ("history", "history_extracts", "history_fates"):
                     self._database.execute(f"DELETE FROM {table} WHERE id IN ({marks(some)})", some)
+                self._index.drop_over(some)
 
     def expire(self, before: float) -> None:
+        """Remove the old entries, and add the new ones to the search index."""
         while ids := expired_ids(self._database, "history", before):
             self.remove(ids)
         self._database.execute("DELETE FROM history_fates WHERE done_at < ?", (before,))
         oldest_hour = int(before // HOUR) - _TRAFFIC_HOURS
         self._database.execute("DELETE FROM traffic WHERE hour < ?", (oldest_hour,))
+        self._index.extend()
 
 
-def _searchable(it: HistoryEntry) -> str:
+def searchable_text(it: HistoryEntry) -> str:
     people = f"{it.login} {it.sender}".lstrip()
-    return f"{it.id} {it.queue_id} {people} {it.recipients} {it.author} {it.subject}".lower()
+    return search_form(f"{it.id} {it.queue_id} {people} {it.recipients} {it.author} {it.subject}")

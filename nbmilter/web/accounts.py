@@ -9,6 +9,7 @@ import threading
 import unicodedata
 
 from nbmilter.errors import InputError
+from nbmilter.store.domains import Domains
 from nbmilter.store.sql.database import Database
 from nbmilter.store.web.accounts import OperatorStore
 
@@ -37,7 +38,7 @@ class Accounts:
     def __init__(self, database: Database) -> None:
         self.store = OperatorStore(database)
 
-    def set_password(self, name: str, password: str) -> None:
+    def set_password(self, name: str, password: str, domains: Domains | None = None) -> None:
         if not _NAME.fullmatch(name):
             raise InputError(f"a name is up to 64 lower-case letters, digits or ._@-, got {name!r}")
         if not SHORTEST_PASSWORD <= len(password) <= _LONGEST_PASSWORD:
@@ -46,7 +47,7 @@ class Accounts:
             )
         if not password.isprintable():
             raise InputError("a password is one line of printable UTF-8 text")
-        self.store.put(name, _hash(password, secrets.token_hex(16), *_SCRYPT_COST))
+        self.store.put(name, _hash(password, secrets.token_hex(16), *_SCRYPT_COST), domains)
 
     def log_in(self, name: str, password: str, client: str, seconds: float) -> str | None:
         """Return a new session's token, or None if the name or the password is wrong."""
@@ -67,7 +68,7 @@ class Accounts:
         token = secrets.token_urlsafe(32)
         return token if self.store.start_session(_digest(token), name, stored, seconds) else None
 
-    def account_of(self, token: str) -> str | None:
+    def account_of(self, token: str) -> tuple[str, Domains] | None:
         return self.store.session_account(_digest(token)) if token else None
 
     def log_out(self, token: str) -> None:

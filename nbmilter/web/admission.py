@@ -24,13 +24,22 @@ def refuse_stranger(request: PageRequest, access: Access) -> web.Response | None
             request.reader = reader_of(signing_key(site.database), http.match_info["token"])
         except BadLinkError as error:
             return _refusal(request, "This link does not work", str(error))
-    elif access is Access.OPERATOR:
-        request.operator = site.accounts.account_of(request.session)
-        if request.operator is None:
-            wanted = "/" if is_post else request.here()
-            return request.redirect(
-                "/login" + ("" if wanted == "/" else f"?{urlencode({'next': wanted})}")
-            )
+    elif access is not Access.ANYONE:
+        return _refuse_unless_operator(request, access)
+    return None
+
+
+def _refuse_unless_operator(request: PageRequest, access: Access) -> web.Response | None:
+    """A domain's operator gets only the routes that say that they keep to `request.domains`."""
+    if not (account := request.site.accounts.account_of(request.session)):
+        wanted = "/" if request.http.method == "POST" else request.here()
+        return request.redirect(
+            "/login" + ("" if wanted == "/" else f"?{urlencode({'next': wanted})}")
+        )
+    request.operator, request.domains = account
+    if request.domains.is_limited and access is not Access.ANY_OPERATOR:
+        explanation = "This would reach beyond your domains. Ask one of the site's operators."
+        return _refusal(request, "Only for the site's operators", explanation)
     return None
 
 

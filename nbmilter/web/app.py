@@ -85,7 +85,7 @@ def make_app(site: WebServices, threads: Executor) -> web.Application:
         for route in ROUTES:
             add = app.router.add_get if route.method == "GET" else app.router.add_post
             add(prefix + route.path, _handler(site, threads, route))
-    elsewhere = Route("GET", "/{path:.*}", _no_such_page)
+    elsewhere = Route("GET", "/{path:.*}", _no_such_page, Access.ANY_OPERATOR)
     app.router.add_get(elsewhere.path, _handler(site, threads, elsewhere))
     return app
 

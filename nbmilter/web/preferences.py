@@ -3,6 +3,7 @@
 from aiohttp import web
 
 from nbmilter.operations.preferences import Preference, remove_preferences
+from nbmilter.store.sql.search import has_words, search_words
 from nbmilter.store.web.rations import Ration, RationStore
 from nbmilter.web.notices import Notice
 from nbmilter.web.outcomes import name_some
@@ -14,8 +15,8 @@ _REMOVALS = Ration("removal of choices", 6, 3600)
 
 
 def render_list(request: PageRequest, template: str, preferences: list[Preference]) -> web.Response:
-    words = request.text("q").lower().split()
-    found = [it for it in preferences if all(word in _searchable(it) for word in words)]
+    words = search_words(request.text("q"))
+    found = [it for it in preferences if has_words(_searchable(it), words)]
     page = page_of(request, lambda limit, skip: found[skip : skip + limit])
     if (redirect := past_the_end(request, page, len(found))) is not None:
         return redirect
@@ -51,4 +52,4 @@ def remove_selected(request: PageRequest, preferences: list[Preference]) -> Noti
 
 
 def _searchable(it: Preference) -> str:
-    return f"{it.person} {it.sender} {it.choice.list_id if it.choice else ''}".lower()
+    return f"{it.person} {it.sender} {it.choice.list_id if it.choice else ''}"

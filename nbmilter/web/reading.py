@@ -2,7 +2,6 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
 from heapq import nlargest
 from typing import NamedTuple
 
@@ -18,8 +17,8 @@ from nbmilter.mail.wire import header_length
 from nbmilter.records import Clue
 from nbmilter.text import readable, readable_lines
 from nbmilter.web.rendering import printable_lines
+from nbmilter.web.request import PageRequest
 
-_CLUES_LISTED = 10
 _HEADER_BYTES_SHOWN = 64 * 1024
 _WORDS_MARKED = 20
 # Accents and joiners belong to their word.
@@ -40,8 +39,13 @@ class Reading(NamedTuple):
     subject: list[MarkedText]
     text: list[MarkedText]
     is_cut: bool
-    spam_clues: Sequence[Clue] = ()
-    ham_clues: Sequence[Clue] = ()
+    shows_clues: bool = False
+
+
+def read_for(request: PageRequest, extract: Extract, message: bytes | None = None) -> Reading:
+    """Read for an operator. A domain's gets no clues: they show what other domains have taught."""
+    filter = None if request.domains.is_limited else request.site.current_filter()
+    return read(extract, filter, message)
 
 
 def read(extract: Extract, filter: Filter | None, message: bytes | None = None) -> Reading:
@@ -63,8 +67,7 @@ def read(extract: Extract, filter: Filter | None, message: bytes | None = None) 
         marker.spans(subject),
         marker.spans(text[:MAX_TEXT_CHARS]) + _unmarked(text[MAX_TEXT_CHARS:]),
         is_cut,
-        [clue for clue in clues if clue.share > 0][:_CLUES_LISTED],
-        [clue for clue in clues if clue.share < 0][:_CLUES_LISTED],
+        shows_clues=True,
     )
 
 

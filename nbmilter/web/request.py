@@ -15,6 +15,7 @@ from nbmilter.errors import InputError
 from nbmilter.languages import ENGLISH, language_named
 from nbmilter.operations.actor import Actor
 from nbmilter.quarantine.digests.links import LINK_PATH
+from nbmilter.store.domains import WHOLE_SITE
 from nbmilter.store.web.secret import signing_key
 from nbmilter.text import printable
 from nbmilter.web.accounts import form_token
@@ -51,6 +52,8 @@ class PageRequest:
         self.fields: MultiMapping[Any] = http.query
         """The query of a GET, or the form of a POST."""
         self.operator: str | None = None
+        self.domains = WHOLE_SITE
+        """Those that the operator is limited to."""
         self.reader: str | None = None
         """The recipient whose digest link this is."""
         self.mailboxes: list[str] = []
@@ -139,7 +142,13 @@ class PageRequest:
     def actor(self) -> Actor:
         name = self.reader or self.operator
         assert name, "only an admitted visitor acts"
-        return Actor(self.site.audit, name, self.client, is_recipient=bool(self.reader))
+        return Actor(
+            self.site.audit,
+            name,
+            self.client,
+            is_recipient=bool(self.reader),
+            may_teach=not self.domains.is_limited,
+        )
 
     def render(self, template: str, status: int = 200, **values: object) -> web.Response:
         # Checking the cookie needs the database, which may be why an error page is shown.
@@ -188,7 +197,8 @@ class PageRequest:
 class Access(Enum):
     """Who may use a route."""
 
-    OPERATOR = auto()
+    OPERATOR = auto()  # Of the whole site.
+    ANY_OPERATOR = auto()  # A domain's too. The page shows and changes only `request.domains`.
     LINK = auto()  # The path holds a digest's token.
     ANYONE = auto()
 

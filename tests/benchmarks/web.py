@@ -19,9 +19,11 @@ from nbmilter.quarantine.digests.links import make_token
 from nbmilter.records import Envelope, Label, Verdict, Vote, VoteRank
 from nbmilter.store.held import Held, HeldStore
 from nbmilter.store.history import HistoryEntry, HistoryStore, KeptExtract
+from nbmilter.store.history_index import HistoryIndex
 from nbmilter.store.marks import read_mark
 from nbmilter.store.sql.database import batches
 from nbmilter.store.sql.opening import open_database
+from nbmilter.store.traffic import count_traffic
 from nbmilter.store.web.secret import signing_key
 from tests import samples
 from tests.servers.daemon import Site
@@ -68,8 +70,9 @@ def fill_history(database, count):
         if len(entries) == 10_000:
             with database.transaction():
                 store.add(entries, [KeptExtract(id, b"", packed)])
-                store.count(entries)
+                count_traffic(database, entries)
             entries.clear()
+    HistoryIndex(database).extend()  # As the daemon would have, minute by minute.
     return database.value("SELECT MAX(id) FROM history_extracts")
 
 
@@ -126,9 +129,13 @@ def pages(held, held_id, entry_id, link):
         "History search, X-Spam-Id": f"/history?q={entry_id}",
         "History search, no match in a day": "/history?q=nowhere&period=24h",
         "History search, no match": "/history?q=nowhere",
+        "History search, no such address": "/history?q=user1234@example.test",
+        "History search, no such queue id": "/history?q=4F2A9C01D7",
+        "History search, words that never meet": f"/history?q={PEOPLE[1]}+{PEOPLE[2]}",
         "History entry": f"/history/{entry_id}",
         "Lessons": "/lessons",
         "Lessons of one user": f"/lessons?user={BUSIEST}",
+        "Lessons search, no match": "/lessons?q=nowhere",
         "Lessons of one source": "/lessons?source=digest",
         "Undo, counting": "/lessons/undo?label=spam",
         "Senders": "/senders",

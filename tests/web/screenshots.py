@@ -1,6 +1,6 @@
 """Photograph every page, on invented mail: `python -m tests.web.screenshots FOLDER`.
 
-`desktop-held.png` is the README's picture.
+`desktop-held.png` is the README's picture. `domain/` has what a domain's operator sees.
 """
 
 import math
@@ -9,6 +9,7 @@ import tempfile
 import time
 from pathlib import Path
 from random import Random
+from types import SimpleNamespace
 
 from nbmilter.config.loading import settings_from
 from nbmilter.config.values import DAY
@@ -18,16 +19,21 @@ from nbmilter.learning.trainer import Trainer
 from nbmilter.mail.extract import pack
 from nbmilter.mail.identity import message_identity
 from nbmilter.mail.ids import new_id
+from nbmilter.memories.sender_rules import refresh_snapshot
 from nbmilter.quarantine.digests.sending import DigestRun
 from nbmilter.records import Label, SenderRule, Vote, VoteRank
+from nbmilter.store.domains import Domains
 from nbmilter.store.history import HistoryEntry, HistoryStore, KeptExtract
 from nbmilter.store.sender_rules import SenderRuleStore
 from nbmilter.store.sql.opening import open_database
+from nbmilter.store.traffic import count_traffic
+from nbmilter.store.web.accounts import OperatorStore
 from nbmilter.web.accounts import Accounts
 from tests import samples
 from tests.conftest import teach_samples
 from tests.web.browser import DESKTOP, PHONE, chromium
 from tests.web.support import PASSWORD, PageServer, bodies_of, hold, link_in
+from tests.web.traffic import arrive
 
 PEOPLE = [f"{name}@example.org" for name in ("alice", "bob", "carol", "accounts")]
 MIXED = samples.message(
@@ -64,7 +70,7 @@ def invent_a_week(settings, trainer):
             vote = Vote(label, to, "imap", VoteRank.CORRECTION, at)
             teachings.append((lesson_content_of(message, it.verdict), vote))
     HistoryStore(database).add(entries, extracts)
-    HistoryStore(database).count(entries)
+    count_traffic(database, entries)
     trainer.teach(teachings)
     SenderRuleStore(database).put(SenderRule("billing@example.com", "", True))
     SenderRuleStore(database).put(SenderRule("jackpot9.example", PEOPLE[1], False))
@@ -112,6 +118,10 @@ def main(folder, scratch):
     teach_samples(trainer)
     passed = invent_a_week(settings, trainer)
     score = Filter(settings).judge(MIXED).score
+    SenderRuleStore(database).put(SenderRule("shop.example", PEOPLE[1], False))
+    refresh_snapshot(SenderRuleStore(database), scratch)
+    newsletter = samples.message("This week's agenda.", subject="News", author="news@shop.example")
+    shared = arrive(SimpleNamespace(settings=settings, database=database), newsletter, *PEOPLE[:3])
     held = hold(database, MIXED, PEOPLE[:2], score, sender="bounce@rewards.example.com")
     Accounts(database).set_password("admin", PASSWORD)
     digests = []
@@ -122,10 +132,13 @@ def main(folder, scratch):
 
     list(DigestRun(settings, database, time.time()).send(keep))
     link = link_in(digests[0]).removeprefix(settings.web.url)
-    paths = {name: f"/{name}" for name in ("quarantine", "history", "lessons", "senders")} | {
+    paths = {
+        name: f"/{name}" for name in ("quarantine", "history", "lessons", "senders", "choices")
+    } | {
         "overview": "/",
         "held": f"/held/{held}",
         "entry": f"/history/{passed}",
+        "shared-entry": f"/history/{shared}?to={PEOPLE[1]}",
         "undo": f"/lessons/undo?user={PEOPLE[0]}",
         "recipient": link,
         "recipient-message": f"{link}/{held}",
@@ -135,6 +148,9 @@ def main(folder, scratch):
     server = PageServer(settings, database, keep)
     with chromium() as browser:
         photograph(browser, folder, f"http://127.0.0.1:{server.port}", paths, digests[0])
+        OperatorStore(database).set_domains("admin", Domains.of(["example.org"]))
+        (folder / "domain").mkdir(exist_ok=True)
+        photograph(browser, folder / "domain", f"http://127.0.0.1:{server.port}", paths, digests[0])
     server.stop()
 
 

@@ -17,7 +17,9 @@ from tests import samples
 from tests.servers.ports import free_port, wait_for
 from tests.web.support import ALICE, PASSWORD, hold
 
-OPERATOR_ROUTES = [route for route in ROUTES if route.access is Access.OPERATOR]
+OPERATOR_ROUTES = [
+    route for route in ROUTES if route.access in (Access.OPERATOR, Access.ANY_OPERATOR)
+]
 
 
 def path_of(route, id):

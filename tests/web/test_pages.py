@@ -12,6 +12,7 @@ from nbmilter.store.history import HistoryEntry, HistoryStore, KeptExtract
 from nbmilter.store.imap_state import AccountState, MailboxStore
 from nbmilter.store.ledger.queries import VoteFilter
 from nbmilter.store.sender_rules import SenderRuleStore
+from nbmilter.store.traffic import count_traffic
 from tests import samples
 from tests.web.support import ALICE, BOB, MARKUP, hold
 
@@ -32,7 +33,7 @@ def record(
     entry = HistoryEntry(id or new_id(at), at, *names, verdict, action, score, "", "Q1", "250 Ok")
     store = HistoryStore(page.database)
     store.add([entry], [KeptExtract(entry.id, content.identity, content.packed)])
-    store.count([entry])
+    count_traffic(page.database, [entry])
     return entry.id
 
 
@@ -67,11 +68,11 @@ def test_the_overview_charts_what_happened(page_on_each_database):
     def bars(answer, chart):
         return [it.rpartition(": ")[2] for it in answer.texts(f"[aria-label='{chart}'] title")]
 
-    assert day.texts(".tiles strong") == ["2", "0", "25%", "100%"]
+    assert day.texts(".tiles strong") == ["2", "0", "1", "1"]
     assert bars(day, "Traffic") == ["Passed on 1", "Held 1"]
     assert bars(week, "Verdicts") == ["Spam 1", "Ham 1", "Spam 1"]
     assert week.texts("[aria-label=Scores] title") == ["-3: Ham 1", "7: Spam 1", "≥20: Spam 1"]
-    assert bars(day, "Error rates") == ["Good mail flagged 25%", "Spam missed 100%"]
+    assert bars(day, "Corrections") == ["Good mail rescued 1", "Spam reported 1"]
 
 
 def test_the_overview_says_when_imap_has_fallen_behind(start_page):
@@ -117,11 +118,14 @@ def test_the_history_follows_held_mail_to_its_release(page):
     record(page, verdict="spam", action="quarantine", id=id)
     record(page, id=hold(page.database, samples.spam(2), [BOB], age=9))
     operator = page.operator()
-    assert operator.get("/history").texts("td:nth-child(3)") == ["Held", "Held for some"]
+    assert operator.get("/history").texts("td:nth-child(3)") == [
+        "1 held, 1 expired",
+        "1 passed on, 1 held",
+    ]
 
     operator.post("/quarantine", action="release", id=id)
 
-    assert operator.get("/history").texts("td:nth-child(3)")[0] == "Was held"
+    assert operator.get("/history").texts("td:nth-child(3)")[0] == "1 released, 1 expired"
     assert f"release by admin: {ALICE}" in operator.get(f"/history/{id}").text
 
 

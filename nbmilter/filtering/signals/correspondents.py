@@ -21,10 +21,17 @@ from nbmilter.people.names import names_of
 CORRESPONDENT_CREDIT = 2.0
 """Less than a rescue earns, because spam is often forged in the names of a stolen address book."""
 
+_WROTE = "this recipient has written to its sender"
 # They yield, because a correspondent's stolen account sends spam that others have reported.
-_REPLY = Adjustment("reply", Effect.CLEAR, yields=True)
-_CORRESPONDENT = Adjustment("correspondent", Effect.CLEAR, yields=True)
-_UNPROVEN = Adjustment("correspondent", Effect.MOVE, -CORRESPONDENT_CREDIT, yields=True)
+_REPLY = Adjustment("reply", Effect.CLEAR, yields=True, detail="it answers mail sent from here")
+_CORRESPONDENT = Adjustment("correspondent", Effect.CLEAR, yields=True, detail=_WROTE)
+_UNPROVEN = Adjustment(
+    "correspondent",
+    Effect.MOVE,
+    -CORRESPONDENT_CREDIT,
+    yields=True,
+    detail=f"{_WROTE}, but From is not proven",
+)
 _MOST_IDS = 10
 _LIST_ADDRESS = re.compile(r"<mailto:([^<>?\s]+)")
 

@@ -3,7 +3,10 @@
 from nbmilter.filtering.signals.signal import Adjustment, AdjustmentFor, Effect, Inspection
 
 GTUBE = "XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
-_FOUND = Adjustment("gtube", Effect.FLAG, 1000.0)  # SpamAssassin's score for it.
+# SpamAssassin's score for it.
+_FOUND = Adjustment(
+    "gtube", Effect.FLAG, 1000.0, detail="it holds the test string for spam filters"
+)
 
 
 class Gtube:

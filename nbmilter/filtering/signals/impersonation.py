@@ -19,7 +19,6 @@ from nbmilter.mail.wire import raw_values
 from nbmilter.people.likeness import OwnDomains, ProtectedNames
 from nbmilter.text import readable
 
-_FOUND = Adjustment("impersonation", Effect.TAG)
 _VIA = re.compile(r"(?i)\b(?:via|über|on behalf of)\b")
 _LONGEST_VALUE = 2000
 _MOST_FIELDS = 4
@@ -43,21 +42,24 @@ class Impersonation:
         self._read = lru_cache(_SENDERS_REMEMBERED)(self._read_field)
 
     def examine(self, inspection: Inspection) -> AdjustmentFor | None:
-        if self._is_used and not inspection.envelope.login and self._misleads(inspection):
-            return lambda _: _FOUND
+        if self._is_used and not inspection.envelope.login and (how := self._misleads(inspection)):
+            return lambda _: Adjustment("impersonation", Effect.TAG, detail=how)
         return None
 
-    def _misleads(self, inspection: Inspection) -> bool:
+    def _misleads(self, inspection: Inspection) -> str | None:
+        """Say how it does, if it does."""
         raw, decoded = inspection.raw, inspection.extract.sender
         for value in _values(raw, "From") or [decoded]:
             # Only the reader knows the charset of a raw header that is not UTF-8.
             shown = decoded if "\ufffd" in value else decode_words(value)
             is_look_alike, borrowed = self._read(value, shown)
-            if is_look_alike or (borrowed and not _is_relayed(raw, value, shown, borrowed)):
-                return True
+            if is_look_alike:
+                return "From has a domain that looks like one of ours"
+            if borrowed and not _is_relayed(raw, value, shown, borrowed):
+                return f"From passes for {min(borrowed)}"
             if self._addresses_of and self._diverts_answers(inspection, value):
-                return True
-        return False
+                return "it has a protected person's address, but sends answers elsewhere"
+        return None
 
     def _diverts_answers(self, inspection: Inspection, author: str) -> bool:
         """Whoever forges the very address needs a Reply-To, or the answer goes to its owner."""

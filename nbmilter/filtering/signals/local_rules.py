@@ -20,7 +20,7 @@ class LocalRules:
     """Adds up the points of the rules that a message meets. Each counts once."""
 
     def __init__(self, rules: Sequence[LocalRule]) -> None:
-        self._rules = list(map(_Conditions, rules))
+        self._rules = [_Conditions(rule, number) for number, rule in enumerate(rules, 1)]
         names = {re.escape(rule.header.encode()) for rule in rules if rule.header}
         self._header_names = b"|".join(sorted(names))
 
@@ -28,15 +28,19 @@ class LocalRules:
         if not self._rules:
             return None
         headers = _read_headers(inspection.raw, self._header_names) if self._header_names else {}
-        points = sum(rule.points for rule in self._rules if rule.are_met(inspection, headers))
-        adjustment = Adjustment("rule", Effect.MOVE, points)
-        return (lambda _: adjustment) if points else None
+        met = [rule for rule in self._rules if rule.are_met(inspection, headers)]
+        if not (points := sum(rule.points for rule in met)):
+            return None
+        named = " and ".join(f"{rule.title} ({rule.points:+g})" for rule in met)
+        adjustment = Adjustment("rule", Effect.MOVE, points, detail=f"it meets {named}")
+        return lambda _: adjustment
 
 
 class _Conditions:
     """A rule, compiled."""
 
-    def __init__(self, rule: LocalRule) -> None:
+    def __init__(self, rule: LocalRule, number: int) -> None:
+        self.title = f"the rule “{rule.name}”" if rule.name else f"rule {number}"
         self.points = rule.points
         self._header = rule.header.lower()
         self._contains = list(map(_folded, listed(rule.contains)))

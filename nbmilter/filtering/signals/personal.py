@@ -2,6 +2,8 @@
 
 from collections.abc import Collection
 
+from msgspec.structs import replace
+
 from nbmilter.filtering.signals.signal import (
     Adjustment,
     AdjustmentFor,
@@ -54,9 +56,12 @@ class PersonalChoices:
                 rows = [choices[at.start].tolist() for at in found if at.stop > at.start]
                 said = [(time, label) for *labels, time in rows if (label := label_of(*labels))]
                 if said and max(said)[1] == LABEL_CODES[Label.SPAM]:
-                    return _JUNKED
+                    return replace(_JUNKED, detail=f"this recipient junked mail from {address}")
                 if said:
-                    return _RESCUED if inspection.author_is_proven() else _RESCUED_UNPROVEN
+                    rescued = f"this recipient rescued mail from {address}"
+                    if inspection.author_is_proven():
+                        return replace(_RESCUED, detail=rescued)
+                    return replace(_RESCUED_UNPROVEN, detail=f"{rescued}, but From is not proven")
             return None
 
         return adjustment

@@ -59,7 +59,10 @@ class Repeats:
                 return None
             if _latest(search, opinions, _OPPOSITE[label]) > said_at:
                 return None
-            return Adjustment(*_SAID[label], yields=not said_at)
+            reason, effect = _SAID[label]
+            who = "this recipient" if said_at else "the operator or several people"
+            detail = f"it is a near copy of mail that {who} {reason}"
+            return Adjustment(reason, effect, yields=not said_at, detail=detail)
 
         return adjustment
 

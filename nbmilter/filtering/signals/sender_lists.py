@@ -3,6 +3,8 @@
 import time
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from nbmilter.config.settings import Settings
 from nbmilter.filtering.signals.signal import Adjustment, AdjustmentFor, Effect, Inspection
 from nbmilter.mail.addresses import bare_address, mailbox_of, unwrapped_senders, with_ascii_domain
@@ -36,14 +38,16 @@ class SenderLists:
         if not by_sender:
             return None
         matches = [
-            (closeness, rule.allow, rule.scope)
+            (closeness, rule.allow, rule.scope, rule.sender)
             for sender in (*inspection.authors(), _envelope_sender(inspection))
             for address in unwrapped_senders(sender)
             for closeness, name in _names_of(address)
             for rule in by_sender.get(name, ())
             if not rule.allow or _vouches(rule, address, inspection)
         ]
-        listed = {scope: _ALLOWED if allow else _BLOCKED for _, allow, scope in sorted(matches)}
+        listed = {
+            scope: _listed(allow, sender, scope) for _, allow, scope, sender in sorted(matches)
+        }
         if not listed:
             return None
         return lambda to: next((listed[it] for it in to.scopes if it in listed), None)
@@ -72,6 +76,13 @@ def _envelope_sender(inspection: Inspection) -> str:
         return sender
     path = "".join(raw_values(inspection.raw, "Return-Path")[:1]).strip()[:_LONGEST_PATH]
     return bare_address(path.encode()).decode(errors="replace")
+
+
+def _listed(allow: bool, sender: str, scope: str) -> Adjustment:
+    # The history keeps this, and the address may be a mailbox behind an alias.
+    whom = "this recipient" if "@" in scope else scope or "everyone"
+    said = _ALLOWED if allow else _BLOCKED
+    return replace(said, detail=f"{sender} is {said.reason} for {whom}")
 
 
 def _vouches(rule: SenderRule, address: str, inspection: Inspection) -> bool:

@@ -92,6 +92,8 @@ class Adjustment(Struct, frozen=True):
     points: float = 0
     yields: bool = False
     """It settles the verdict only if no later signal does. A MOVE gives way to earlier credit."""
+    detail: str = ""
+    """The entry, rule or act behind it, as a clause for operators. It is never stamped."""
 
 
 AdjustmentFor = Callable[[Recipient], Adjustment | None]

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
-from nbmilter.records import Label, Verdict, Vote
+from nbmilter.records import Label, Verdict, Vote, VoteRank
 from nbmilter.store.ledger.checks import CURRENT_GENERATION, WHOLE
 from nbmilter.store.ledger.edit import VOTE_COLUMNS, Lesson, LessonContent, load_lessons, vote_from
 from nbmilter.store.sql.database import Conditions, Database, batches, page_clause
@@ -19,6 +19,9 @@ class VoteFilter(Struct, frozen=True):
     since: float | None = None
     until: float | None = None
     lesson: int | None = None
+    users: frozenset[str] | None = None
+    lessons: frozenset[int] | None = None
+    by_operators: bool = True  # Whether their votes count, besides users' own.
 
     def conditions(self) -> Conditions:
         where = Conditions()
@@ -29,12 +32,17 @@ class VoteFilter(Struct, frozen=True):
         where.add("voted_at >= ?", self.since)
         where.add("voted_at < ?", self.until)
         where.add("votes.lesson = ?", self.lesson)
+        where.add_among("voter", self.users)
+        where.add_among("votes.lesson", self.lessons, "BIGINT")
+        where.add("standing < ?", None if self.by_operators else VoteRank.OPERATOR.value)
         return where
 
     def matches(self, vote: Vote) -> bool:
-        """Apply the same conditions, but for the lesson, to a vote in hand."""
+        """Apply the same conditions, but for the lessons, to a vote in hand."""
         return (
             self.user in (None, vote.user)
+            and (self.users is None or vote.user in self.users)
+            and (self.by_operators or vote.rank is not VoteRank.OPERATOR)
             and self.source in (None, vote.source)
             and self.label in (None, vote.label)
             and (self.since is None or vote.time >= self.since)
@@ -115,10 +123,17 @@ class LessonQueries:
         query = "SELECT id FROM lessons WHERE label IS NOT NULL AND identity IN"
         return sorted({id for (id,) in self._database.rows_in(query, identities)})
 
+    def voters(self) -> list[str]:
+        """List everyone who has a vote, undone or not."""
+        return self._database.column("SELECT DISTINCT voter FROM votes")
+
+    def captions(self) -> list[tuple[int, str, str]]:
+        """List each lesson's number, sender and subject."""
+        return self._database.rows("SELECT lesson, sender, subject FROM extracts")
+
     def voted_on_by(self, user: str) -> list[int]:
         """List the lessons with a vote by `user`, undone or not, in whatever case it was spelt."""
-        voters = self._database.column("SELECT DISTINCT voter FROM votes")
-        spellings = [voter for voter in voters if voter.lower() == user.lower()]
+        spellings = [voter for voter in self.voters() if voter.lower() == user.lower()]
         rows = self._database.rows_in("SELECT lesson FROM votes WHERE voter IN", spellings)
         return sorted({lesson for (lesson,) in rows})
 

@@ -3,9 +3,10 @@
 Each thread gets its own connection, on first use. Every driver failure becomes a StoreError.
 """
 
+import json
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from itertools import chain
 from typing import Any, TypeVar
@@ -15,7 +16,8 @@ from msgspec import Struct
 from nbmilter import __version__
 from nbmilter.errors import NewerSchemaError, StoreError, StoreUnreachableError
 from nbmilter.store.sql.schema import SCHEMA_VERSION, migration_statements
-from nbmilter.text import printable
+from nbmilter.store.sql.search import search_words
+from nbmilter.store.sql.upgrades import UPGRADES
 
 SqlRow = tuple[Any, ...]
 T = TypeVar("T")
@@ -55,6 +57,10 @@ class Database(ABC):
     @abstractmethod
     def exclusive(self, job: str, *, wait: bool = False) -> AbstractContextManager[bool]:
         """Be the only one, on any host, to do `job`. Yields whether the lock was had."""
+
+    @abstractmethod
+    def lock_table(self, name: str) -> None:
+        """Wait for a table's other writers, and keep them out until this transaction ends."""
 
     @abstractmethod
     def scrub(self) -> None:
@@ -201,6 +207,8 @@ class Database(ABC):
             for version in range(self._stored_version() + 1, SCHEMA_VERSION + 1):
                 for statement in migration_statements(version):
                     self.execute(statement)
+                if upgrade := UPGRADES.get(version):
+                    upgrade(self)
                 self.execute("UPDATE schema_version SET version = ?", (version,))
 
     def _stored_version(self) -> int:
@@ -238,6 +246,11 @@ def batches(items: Sequence[T], size: int = ROWS_AT_ONCE) -> Iterable[Sequence[T
     return (items[start : start + size] for start in range(0, len(items), size))
 
 
+def containing(word: str) -> str:
+    """Return the pattern for `LIKE ? ESCAPE '!'`."""
+    return f"%{word.replace('!', '!!').replace('%', '!%').replace('_', '!_')}%"
+
+
 class Conditions:
     """A WHERE clause built from the filters that were given."""
 
@@ -250,11 +263,22 @@ class Conditions:
             self._clauses.append(clause)
             self.values.append(value)
 
-    def add_words(self, column: str, words: str) -> None:
-        """Require each word somewhere in a column that is stored in lower case."""
-        for word in printable(words).lower().split():
-            literal = word.replace("!", "!!").replace("%", "!%").replace("_", "!_")
-            self.add(f"{column} LIKE ? ESCAPE '!'", f"%{literal}%")
+    def add_among(self, column: str, values: Collection[object] | None, kind: str = "TEXT") -> None:
+        """Require one of any number of values, which are passed as a single parameter."""
+        listed = None if values is None else json.dumps(list(values))
+        self.add(f"{column} IN (SELECT CAST(value AS {kind}) FROM json_each(?))", listed)
+
+    def add_words(self, column: str, query: str) -> None:
+        """Require each word of a query somewhere in a column that is stored in `search_form`."""
+        for word in search_words(query):
+            self.add_any_word(column, [word])
+
+    def add_any_word(self, column: str, words: Sequence[str]) -> None:
+        self.add_either(*((f"{column} LIKE ? ESCAPE '!'", containing(word)) for word in words))
+
+    def add_either(self, *alternatives: tuple[str, object]) -> None:
+        self._clauses.append(f"({' OR '.join(clause for clause, _ in alternatives)})")
+        self.values += [value for _, value in alternatives]
 
     def __str__(self) -> str:
         return " AND ".join(self._clauses) or "TRUE"

@@ -80,6 +80,7 @@ class Postgres(Database):
         return kind(f"PostgreSQL: {str(error).partition(chr(10))[0]}")
 
     def translate(self, sql: str) -> str:
+        sql = sql.replace("json_each(?)", "json_array_elements_text(CAST(? AS json))")
         return sql.replace("?", "%s")
 
     def has_table(self, name: str) -> bool:
@@ -103,6 +104,9 @@ class Postgres(Database):
                         holder.execute("SELECT pg_advisory_unlock_all()")
         except psycopg.Error as error:
             raise self.explain(error) from error
+
+    def lock_table(self, name: str) -> None:
+        self._run(f"LOCK TABLE {name} IN SHARE ROW EXCLUSIVE MODE")
 
     def scrub(self) -> None:
         self._run("VACUUM")

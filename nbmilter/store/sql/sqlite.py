@@ -116,6 +116,9 @@ class Sqlite(Database):
     def exclusive(self, job: str, *, wait: bool = False) -> AbstractContextManager[bool]:
         return file_lock(self.path.with_name(f"{job}.lock"), wait=wait)
 
+    def lock_table(self, name: str) -> None:
+        """A transaction already keeps every other writer out."""
+
     def require_room(self, size: int) -> None:
         self._require_no_damage()
         # A message is written to the log, and then to the file.

@@ -2,6 +2,7 @@
 
 import time
 
+from nbmilter.store.domains import WHOLE_SITE, Domains
 from nbmilter.store.marks import write_mark
 from nbmilter.store.sql.database import Database
 
@@ -15,16 +16,30 @@ class OperatorStore:
     def names(self) -> list[str]:
         return self._database.column("SELECT name FROM web_accounts ORDER BY name")
 
+    def domains(self) -> dict[str, Domains]:
+        """Return every operator's domains, in the order of their names."""
+        rows = self._database.rows("SELECT name, domains FROM web_accounts ORDER BY name")
+        return {name: Domains.of(domains.split()) for name, domains in rows}
+
+    def set_domains(self, name: str, domains: Domains) -> None:
+        query = "UPDATE web_accounts SET domains = ? WHERE name = ?"
+        self._database.execute(query, (" ".join(domains.names), name))
+
     def password_hash(self, name: str) -> str | None:
         query = "SELECT password_hash FROM web_accounts WHERE name = ?"
         found: str | None = self._database.value(query, (name,))
         return found
 
-    def put(self, name: str, password_hash: str) -> None:
-        """Set a password, end the account's sessions and lift any lock-out."""
+    def put(self, name: str, password_hash: str, domains: Domains | None = None) -> None:
+        """Set a password, end the account's sessions and lift any lock-out.
+
+        Without `domains`, the account keeps those that it has.
+        """
         with self._database.transaction():
+            domains = domains or self.domains().get(name, WHOLE_SITE)
             self.remove(name)
-            self._database.insert("web_accounts", "name, password_hash", [(name, password_hash)])
+            row = name, password_hash, " ".join(domains.names)
+            self._database.insert("web_accounts", "name, password_hash, domains", [row])
             self._database.execute("DELETE FROM web_attempts")
 
     def remove(self, name: str) -> bool:
@@ -43,10 +58,14 @@ class OperatorStore:
                 )
             )
 
-    def session_account(self, digest: str) -> str | None:
-        query = "SELECT account FROM web_sessions WHERE digest = ? AND expires_at > ?"
-        found: str | None = self._database.value(query, (digest, time.time()))
-        return found
+    def session_account(self, digest: str) -> tuple[str, Domains] | None:
+        for name, domains in self._database.rows(
+            "SELECT name, domains FROM web_sessions JOIN web_accounts ON name = account "
+            "WHERE digest = ? AND expires_at > ?",
+            (digest, time.time()),
+        ):
+            return name, Domains.of(domains.split())
+        return None
 
     def end_session(self, digest: str) -> None:
         self._database.execute("DELETE FROM web_sessions WHERE digest = ?", (digest,))

@@ -4,8 +4,9 @@ from aiohttp import web
 
 from nbmilter.operations.preferences import Preference, preferences_of
 from nbmilter.people.aliases import person_of
+from nbmilter.store.sql.search import names_with
 from nbmilter.web.preferences import remove_selected, render_list
-from nbmilter.web.request import PageRequest, Route
+from nbmilter.web.request import Access, PageRequest, Route
 
 
 def show(request: PageRequest) -> web.Response:
@@ -19,7 +20,12 @@ def remove(request: PageRequest) -> web.Response:
 def _preferences(request: PageRequest) -> list[Preference]:
     settings, name = request.site.settings, request.text("recipient")
     person = person_of(settings.digest, name) if name else None
-    return preferences_of(settings, request.site.database, person)
+    found = preferences_of(settings, request.site.database, person)
+    if name and not found:
+        everyones = preferences_of(settings, request.site.database, None)
+        people = set(names_with(name, {it.person for it in everyones}))
+        found = [it for it in everyones if it.person in people]
+    return [it for it in found if request.domains.covers(it.person)]
 
 
-ROUTES = [Route("GET", "/choices", show), Route("POST", "/choices", remove)]
+ROUTES = [Route("GET", "/choices", show, Access.ANY_OPERATOR), Route("POST", "/choices", remove)]

@@ -50,5 +50,5 @@ def log_out(request: PageRequest) -> web.Response:
 ROUTES = [
     Route("GET", "/login", show_form, Access.ANYONE),
     Route("POST", "/login", log_in, Access.ANYONE),
-    Route("POST", "/logout", log_out),
+    Route("POST", "/logout", log_out, Access.ANY_OPERATOR),
 ]

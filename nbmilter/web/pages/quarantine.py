@@ -7,7 +7,10 @@ from msgspec.structs import replace
 
 from nbmilter.mail.addresses import mailbox_of
 from nbmilter.mail.extract import extract_message
+from nbmilter.operations.domain_views import message_within
+from nbmilter.operations.explanation import reasons_for_holding
 from nbmilter.store.held import Held, HeldFilter, HeldOrder
+from nbmilter.store.sql.search import has_words, names_with, search_words
 from nbmilter.web.held_mail import (
     HeldAction,
     carry_out,
@@ -19,8 +22,8 @@ from nbmilter.web.held_mail import (
 )
 from nbmilter.web.notices import Notice
 from nbmilter.web.paging import page_of, past_the_end
-from nbmilter.web.reading import headers_of, read
-from nbmilter.web.request import PageRequest, Route
+from nbmilter.web.reading import headers_of, read_for
+from nbmilter.web.request import Access, PageRequest, Route
 
 ORDERS: dict[HeldOrder, str] = {
     "newest": "Newest first",
@@ -44,7 +47,8 @@ def show_list(request: PageRequest) -> web.Response:
         total=total,
         until=now,
         orders=ORDERS,
-        is_filtered=chosen != HeldFilter(),
+        is_filtered=bool(request.text("recipient"))
+        or replace(chosen, mailboxes=None) != HeldFilter(),
         doubtful={held.id for held in store.may_have_arrived(page.rows)},
         undoable=undoable(request),
     )
@@ -69,18 +73,20 @@ def undo(request: PageRequest) -> web.Response:
 
 
 def show_message(request: PageRequest) -> web.Response:
-    held, message = open_message(request, None)
+    held, message = open_message(request, _own_mailboxes(request))
     extract = extract_message(message)
     filter = request.site.current_filter()
     ticked = _recipients_sought(request, held.recipients)
+    explained = (ticked or held.recipients)[0]
     return request.render(
         "held.html",
         held=held,
         ticked=ticked,
         offered=_tick_boxes(held.recipients, ticked),
-        reading=read(extract, filter, message),
-        headers=headers_of(message),
-        now=filter.judge(extract).assessment,
+        reading=read_for(request, extract, message),
+        headers=headers_of(message_within(request.domains, message)),
+        explained=explained,
+        reasons=reasons_for_holding(filter, request.site.database, held, extract, explained),
         author=held.author_address or held.sender,
         doubtful=request.site.quarantine.store.may_have_arrived([held]),
     )
@@ -88,7 +94,7 @@ def show_message(request: PageRequest) -> web.Response:
 
 def act_on_message(request: PageRequest) -> web.Response:
     action, ticked = request.required_choice("action", list(HeldAction)), set(request.texts("to"))
-    held = request.site.quarantine.store.get(request.http.match_info["id"])
+    held = request.site.quarantine.store.get(request.http.match_info["id"], _own_mailboxes(request))
     if held and request.text("everyone"):
         ticked = set(held.recipients)
     if held and not ticked:
@@ -104,7 +110,8 @@ def act_on_message(request: PageRequest) -> web.Response:
 
 
 def download(request: PageRequest) -> web.Response:
-    held, message = open_message(request, None, download=True)
+    held, message = open_message(request, _own_mailboxes(request), download=True)
+    message = message_within(request.domains, message)
     # Not message/rfc822, which some browsers would render.
     headers = {"Content-Disposition": f'attachment; filename="{held.id}.eml"'}
     return web.Response(body=message, content_type="application/octet-stream", headers=headers)
@@ -122,10 +129,11 @@ def _filter(request: PageRequest) -> HeldFilter:
 
 def _recipients_sought(request: PageRequest, recipients: list[str]) -> list[str]:
     """Return those whom the list was filtered or searched for, or else all of them."""
-    if mailboxes := _mailboxes(request):
+    if request.text("recipient"):
+        mailboxes = set(_mailboxes(request) or ())
         return [to for to in recipients if mailbox_of(to) in mailboxes]
-    for word in request.text("q").lower().split():
-        recipients = [to for to in recipients if word in to.lower()] or recipients
+    for word in search_words(request.text("q")):
+        recipients = [to for to in recipients if has_words(to, [word])] or recipients
     return recipients
 
 
@@ -139,15 +147,23 @@ def _tick_boxes(recipients: list[str], ticked: list[str]) -> list[str]:
 
 
 def _mailboxes(request: PageRequest) -> list[str] | None:
-    recipient = request.text("recipient")
-    return [mailbox_of(recipient)] if recipient else None
+    """Return those of the operator's own that the Recipient filter picks. None is all there are."""
+    if not (typed := request.text("recipient").strip("<>\"'")):
+        return _own_mailboxes(request)
+    own = request.site.quarantine.store.mailboxes_in(request.domains)
+    return names_with(mailbox_of(typed) if "+" in typed else typed, own)
+
+
+def _own_mailboxes(request: PageRequest) -> list[str] | None:
+    store, domains = request.site.quarantine.store, request.domains
+    return store.mailboxes_in(domains) if domains.is_limited else None
 
 
 ROUTES = [
-    Route("GET", "/quarantine", show_list),
-    Route("POST", "/quarantine", act_on_selected),
-    Route("POST", "/quarantine/undo", undo),
-    Route("GET", "/held/{id}", show_message),
-    Route("POST", "/held/{id}", act_on_message),
-    Route("GET", "/held/{id}/download", download),
+    Route("GET", "/quarantine", show_list, Access.ANY_OPERATOR),
+    Route("POST", "/quarantine", act_on_selected, Access.ANY_OPERATOR),
+    Route("POST", "/quarantine/undo", undo, Access.ANY_OPERATOR),
+    Route("GET", "/held/{id}", show_message, Access.ANY_OPERATOR),
+    Route("POST", "/held/{id}", act_on_message, Access.ANY_OPERATOR),
+    Route("GET", "/held/{id}/download", download, Access.ANY_OPERATOR),
 ]
