@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from nbmilter.config.settings import Settings
 from nbmilter.learning.trainer import Trainer
-from nbmilter.mail.addresses import mailbox_of, mentioned_addresses
+from nbmilter.mail.addresses import mailbox_of, mentioned_addresses, split_address
 from nbmilter.mail.extract import unpack
 from nbmilter.memories.correspondence import refresh_correspondence
 from nbmilter.memories.sender_rules import refresh_snapshot
@@ -16,6 +16,8 @@ from nbmilter.store.fates import FateStore
 from nbmilter.store.held import HeldFilter, HeldStore
 from nbmilter.store.history import HistoryStore
 from nbmilter.store.ledger.edit import Lesson
+from nbmilter.store.logins import LoginTrafficStore
+from nbmilter.store.mailed_reports import MailedReportStore
 from nbmilter.store.outbox import CopyState, OutboxStore
 from nbmilter.store.sender_rules import SenderRuleStore
 from nbmilter.store.sql.database import Database
@@ -42,6 +44,12 @@ def erase(
 ) -> Erased:
     """Erase a user's votes and mail; `by_address` also takes others' lessons on that mail."""
     mailbox = mailbox_of(person)
+    logins = _logins_of(database, person, settings.own_domains or frozenset())
+    # First, and not while one is being taught: it would bring a vote back.
+    with database.exclusive("reports", wait=True):
+        for login in logins:
+            MailedReportStore(database).erase(login)
+            LoginTrafficStore(database).erase(login)
     rules = SenderRuleStore(database)
     theirs = [rule for rule in rules.all() if _names(mailbox, rule.sender, rule.scope)]
     for rule in theirs:
@@ -50,7 +58,7 @@ def erase(
     erased = Erased(
         _erase_lessons(trainer, person, mailbox if by_address else None),
         _erase_held(database, mailbox) + _erase_outbox(database, mailbox),
-        _erase_history(database, mailbox),
+        _erase_history(database, mailbox, logins),
         len(theirs),
     )
     CorrespondenceStore(database).erase(person, settings.own_domains)
@@ -65,6 +73,16 @@ def erase(
 
 def _names(mailbox: str, *addresses: str) -> bool:
     return any("@" in address and mailbox_of(address) == mailbox for address in addresses)
+
+
+def _logins_of(database: Database, person: str, own_domains: frozenset[str]) -> set[str]:
+    """A stranger's address may have the same local part as one of our logins."""
+    mailbox = mailbox_of(person)
+    local, domain = split_address(mailbox)
+    is_ours = domain in own_domains or any(
+        _names(mailbox, entry.sender) for entry in HistoryStore(database).find(login=local)
+    )
+    return {folded(person), mailbox, local if is_ours else ""} - {""}
 
 
 def _erase_lessons(trainer: Trainer, user: str, mailbox: str | None) -> int:
@@ -122,7 +140,7 @@ def _erase_outbox(database: Database, mailbox: str) -> int:
     return erased
 
 
-def _erase_history(database: Database, mailbox: str) -> int:
+def _erase_history(database: Database, mailbox: str, logins: set[str]) -> int:
     store = HistoryStore(database)
     ids = [
         entry.id
@@ -134,6 +152,7 @@ def _erase_history(database: Database, mailbox: str) -> int:
             *mentioned_addresses(entry.author),
         )
     ]
+    ids = sorted({*ids, *(entry.id for it in logins for entry in store.find(login=it))})
     store.remove(ids)
     FateStore(database).erase(mailbox)
     return len(ids)

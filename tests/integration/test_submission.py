@@ -1,10 +1,14 @@
 """Reports by mail and stolen logins, through real Postfix with Dovecot's SASL."""
 
 from base64 import b64encode
+from contextlib import closing
 
 import pytest
 
 from nbmilter.cli.doctor.policy import check_sender_lists
+from nbmilter.records import Label
+from nbmilter.store.mailed_reports import MailedReport, MailedReportStore
+from nbmilter.store.sql.opening import open_database
 from tests.imap.forwards import enclosing
 from tests.learning.test_mailed_reports import ORIGINAL, inline
 from tests.samples import UNSEEN, ham, header, message, spam
@@ -44,6 +48,7 @@ def test_a_users_forward_is_their_correction_and_a_strangers_is_not(start_with_p
         MILTER,
         SUBMISSION,
         main=sasl + guide.partition("# main.cf\n")[2].partition("```")[0],
+        local_domains=["example.test"],
         reports={"spam_address": SPAM_ADDRESS, "ham_address": HAM_ADDRESS},
     )
 
@@ -78,6 +83,14 @@ def test_a_users_forward_is_their_correction_and_a_strangers_is_not(start_with_p
     wait_for(lambda: site.metric("lessons", label="ham") == 1, "the second report")
     assert postfix.take_mail("postmaster") == postfix.take_mail("alice") == []
 
+    site.stop()
+    with closing(open_database(site.settings)) as database:
+        waiting = MailedReportStore(database)
+        waiting.add(MailedReport("1", "alice", "", Label.SPAM, inline()))
+        site.run("erase", "--address", "alice@example.test")
+        assert waiting.ids() == []
+    assert site.json("status")[0]["ham"] == 0
+
 
 def test_a_login_that_sends_spam_is_named_and_then_deferred(start_with_postfix, sasl):
     postfix, site = start_with_postfix(
@@ -111,3 +124,10 @@ def test_a_login_that_sends_spam_is_named_and_then_deferred(start_with_postfix, 
     wait_for(lambda: len(site.json("history", "--login", "Alice")) == 9, "the history")
     [finding] = check_sender_lists(site.settings)
     assert finding.text == "alice has sent 6 spam messages in the last hour"
+
+    site.run("erase", "--address", "alice@example.net")
+    assert submit(postfix, "alice", ham(UNSEEN), OUTSIDE) == 451
+    wait_for(lambda: len(site.json("history", "--login", "alice")) == 10, "the history")
+    site.run("erase", "--user", "alice")
+    assert site.json("history", "--login", "alice") == list(check_sender_lists(site.settings)) == []
+    assert submit(postfix, "alice", ham(UNSEEN), OUTSIDE) == 250
