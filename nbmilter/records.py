@@ -38,6 +38,7 @@ class LessonCounts(Struct, frozen=True):
     ham: int = 0
     fitted_spam: int = 0
     fitted_ham: int = 0
+    recent_ham_weight: int = 0  # The mean weight of the latest ham lessons.
 
 
 class Assessment(Struct, frozen=True):

@@ -5,11 +5,10 @@ Which class was taught first then makes no difference. The order within a class 
 
 from collections.abc import Callable, Iterable, Sequence
 
+from nbmilter.bayes.calibration import REFIT_CHANGE
 from nbmilter.bayes.model import Model
 from nbmilter.bayes.table import Table, Tokens
 from nbmilter.records import Label, LessonCounts
-
-REFIT_CHANGE = 0.25
 
 
 def refit_is_due(lesson_counts: LessonCounts) -> bool:

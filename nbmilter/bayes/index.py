@@ -24,7 +24,7 @@ from nbmilter.records import LessonCounts
 
 _MAGIC = b"nbmindex"
 # The magic, generation, position, lesson counts and table's checksum. Their CRC follows them.
-_BOOKMARK = struct.Struct("<8s6qQ")
+_BOOKMARK = struct.Struct("<8s7qQ")
 _CHECKSUM_END = _BOOKMARK.size + 4
 _DIRTY_AT = 128
 _HEADER_BYTES = 4096

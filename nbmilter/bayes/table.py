@@ -9,6 +9,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from nbmilter.bayes.constants import FITTED
 from nbmilter.records import Label
 
 Tokens: TypeAlias = NDArray[np.uint32]
@@ -22,8 +23,6 @@ FULL_WEIGHT = 1024
 LEAN_UNIT = 1024
 """Leans are stored as integers, this many to a unit of log odds."""
 SMOOTHING = FULL_WEIGHT
-# A token's log odds are scaled up by its number of lessons, raised to this power.
-EXPERIENCE_POWER = 0.2
 
 _HEADER_BYTES = 4096
 _LARGEST_LEAN = 15 * LEAN_UNIT
@@ -37,7 +36,10 @@ class Table:
 
     SIZE = _HEADER_BYTES + SLOTS * (2 + 4 + 4)
 
-    def __init__(self, buffer: memoryview) -> None:
+    def __init__(
+        self, buffer: memoryview, experience_power: float = FITTED.experience_power
+    ) -> None:
+        self._power = experience_power
         self._words = np.frombuffer(buffer, np.uint64, self.SIZE // 8)
         self._header = self._words[: _HEADER_BYTES // 8].view(np.int64)
         # Scoring reads only the leans, which are a fifth of the table and so stay in cache.
@@ -57,7 +59,7 @@ class Table:
         old_words = self._count_words.take(slots)
         np.add.at(self._counts[:, column], every_slot, np.int32(weight))
         words = self._count_words.take(slots)
-        old_leans, leans = self._leans.take(slots), _leans_of(words.view(np.int32))
+        old_leans, leans = self._leans.take(slots), _leans_of(words.view(np.int32), self._power)
         self._leans[slots] = leans
 
         newly_used = np.count_nonzero(words) - np.count_nonzero(old_words)
@@ -84,7 +86,7 @@ class Table:
         slots, repeats = np.unique(tokens & SLOT_MASK, return_counts=True)
         counts = self._counts[slots]
         counts[:, _COLUMN[label]] += weight * repeats
-        return _leans_of(counts.ravel())
+        return _leans_of(counts.ravel(), self._power)
 
     def is_intact(self) -> bool:
         return bool(self._words[_CHECKSUM + 1 :].sum() == self._words[_CHECKSUM])
@@ -122,10 +124,10 @@ def distinct(tokens: Tokens) -> Tokens:
     return tokens.compress(is_first)
 
 
-def _leans_of(counts: NDArray[np.int32]) -> NDArray[np.int16]:
+def _leans_of(counts: NDArray[np.int32], experience_power: float) -> NDArray[np.int16]:
     """Compute each slot's lean from `counts`, which alternates spam and ham."""
     lessons = np.maximum(counts, 0) / SMOOTHING
     spam, ham = lessons[::2], lessons[1::2]
-    leans = LEAN_UNIT * np.log((spam + 1) / (ham + 1)) * (spam + ham + 1) ** EXPERIENCE_POWER
+    leans = LEAN_UNIT * np.log((spam + 1) / (ham + 1)) * (spam + ham + 1) ** experience_power
     rounded: NDArray[np.float64] = np.rint(leans).clip(-_LARGEST_LEAN, _LARGEST_LEAN)
     return rounded.astype(np.int16)

@@ -5,7 +5,8 @@ from msgspec.structs import asdict
 
 from nbmilter.cli.context import Context
 from nbmilter.cli.output import iso_time, json_option, local_time, write_json, write_line
-from nbmilter.operations.status import ERROR_WINDOW_DAYS, read_status
+from nbmilter.operations.status import ERROR_WINDOW_DAYS, LineBasis, read_status
+from nbmilter.store.ledger.state import RECENT_HAM
 from nbmilter.text import counted, printable
 
 
@@ -38,7 +39,8 @@ def status(context: Context, as_json: bool) -> None:
         "Quarantine": f"{counted(now.held, 'message')}, {now.held_bytes / 1e6:.1f} MB",
         "State": f"{settings.state_dir}{', with PostgreSQL' if settings.database else ''}",
     }
-    notes = [("Damped", it.explanation) for it in now.damped]
+    notes = [("Spam line", _basis(now.line))] if now.line else []
+    notes += [("Damped", it.explanation) for it in now.damped]
     if any(now.refused.values()):
         counts = " and ".join(f"{count:,} {label}" for label, count in now.refused.items())
         notes.append(("Refused", f"{counts} lessons are kept out of the shared model"))
@@ -48,6 +50,14 @@ def status(context: Context, as_json: bool) -> None:
     ]
     for name, text in (*lines.items(), *notes):
         write_line(f"{name + ':':13}{text}")
+
+
+def _basis(line: LineBasis) -> str:
+    return (
+        f"at evidence {line.evidence:.2f} (usually {line.usual_evidence:.2f}), from {line.ham:,} "
+        f"ham lessons with a mean surprise of {line.mean_ham_weight:.4f}, "
+        f"and {line.recent_ham_weight:.4f} in the latest {RECENT_HAM}"
+    )
 
 
 def _rate(wrong: int, labelled: int) -> str:

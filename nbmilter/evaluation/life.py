@@ -61,7 +61,9 @@ def live(
             place = number % teaching.day
             if number and not place:
                 morning += DAY
-                learner.teach_evening(_poll(list(mailboxes.values()), morning), morning)
+                with database.transaction():
+                    due = _poll(list(mailboxes.values()), morning)
+                learner.teach_evening(due, morning)
             user = people.recipient_of(sample.content)
             if user not in mailboxes:
                 mailboxes[user] = SimulatedMailbox(settings, database, user)

@@ -5,12 +5,7 @@ from enum import StrEnum
 
 from msgspec import Struct
 
-from nbmilter.bayes.adaptive import (
-    SMALLEST_SPAM_STEP,
-    Adaptive,
-    damping_for_run,
-    damping_for_weight,
-)
+from nbmilter.bayes.adaptive import Adaptive
 from nbmilter.bayes.model import Model
 from nbmilter.learning.guard import doubted_lessons
 from nbmilter.store.ledger.state import Ledger, LedgerState
@@ -57,16 +52,16 @@ def damping_of(
     for why, factor, reason in (
         (
             DampingCause.SPAM_OUTWEIGHS_HAM,
-            damping_for_weight(*ledger.summed_weights(state.generation)),
+            model.damping_for_weight(*ledger.summed_weights(state.generation)),
             "the spam lessons outweigh the ham; teach ham that the filter was unsure of",
         ),
         (
             DampingCause.SPAM_WITHOUT_HAM,
-            damping_for_run(state.lesson_counts(weighed=True)),
+            model.damping_for_run(state.lesson_counts(weighed=True)),
             "spam has been taught without ham since the last refit; teach some ham",
         ),
     ):
-        if (share := round(max(factor, SMALLEST_SPAM_STEP), 2)) < 1:
+        if (share := round(max(factor, model.constants.smallest_step), 2)) < 1:
             damped.append(Damping(why, f"new spam lessons shrink to {share:.0%}, as {reason}"))
     if people:
         whose = "one person's" if len(people) == 1 else f"{len(people):,} people's"

@@ -31,6 +31,7 @@ class _ExportHeader(Struct):
     fitted_spam: int = 0
     fitted_ham: int = 0
     fingerprint: str | None = None
+    recent_ham_weight: Annotated[int, Meta(ge=0, le=1 << 20)] = 0
 
 
 class _Line(Struct):
@@ -54,6 +55,7 @@ def export_ledger(trainer: Trainer, file: BinaryIO) -> int:
         count = trainer.queries.count_voted_on()
         heading = _ExportHeader("nbmilter-ledger", FORMAT_VERSION, count)
         heading.fitted_spam, heading.fitted_ham = state.fitted_spam, state.fitted_ham
+        heading.recent_ham_weight = state.recent_ham_weight
         if not state.unweighed:
             heading.tokenizer, heading.fingerprint = state.tokenizer, state.fingerprint
         file.write(msgspec.json.encode(heading) + b"\n")
@@ -113,6 +115,7 @@ def import_ledger(trainer: Trainer, file: BinaryIO, name: str) -> int:
                 state.unweighed, state.tokenizer = False, TOKENIZER_VERSION
                 state.weighed_spam, state.weighed_ham = state.counts_in_model()
                 state.fitted_spam, state.fitted_ham = heading.fitted_spam, heading.fitted_ham
+                state.recent_ham_weight = heading.recent_ham_weight
                 trainer.ledger.save_state(state)
     trainer.catch_up()
     return count

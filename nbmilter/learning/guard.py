@@ -11,7 +11,9 @@ from typing import Protocol, TypeAlias
 
 from msgspec import Struct
 
-from nbmilter.bayes.adaptive import SPAM_MARGIN, Adaptive
+from nbmilter.bayes.adaptive import Adaptive
+from nbmilter.bayes.calibration import FEWEST_LESSONS, shortfall
+from nbmilter.bayes.constants import FITTED
 from nbmilter.bayes.harm import HarmTrial
 from nbmilter.bayes.model import Model
 from nbmilter.bayes.table import Table, Tokens
@@ -20,9 +22,6 @@ from nbmilter.records import Label, LessonCounts
 from nbmilter.store.ledger.checks import WHOLE, GuardCheck, label_in_model
 
 WITNESSES_A_CLASS = 200
-# The harm that a lesson may do at even odds. A true lesson does some too, as a new campaign is like
-# no earlier spam, so the allowance is in proportion to the odds that the model gives the label.
-HARM_ALLOWED = 3.0
 # A person is judged by this many of their latest checks, and a lesson by no fewer witnesses.
 RECORD_LENGTH = 20
 
@@ -118,12 +117,13 @@ class Guard:
         if not ((weight or displaced) and side.people and isinstance(model, Adaptive)):
             return unchecked
         doubted = doubted or bool(self.doubted_lessons_of(side))
-        if not (doubted or displaced) and model.evidence_for(table, tokens, label) > SPAM_MARGIN:
+        margin = model.constants.spam_margin
+        if not (doubted or displaced) and model.evidence_for(table, tokens, label) > margin:
             return unchecked
         others = {it: self._witnesses.of_others(it, side.people) for it in Label}
         too_few = [it for it in Label if len(others[it]) < RECORD_LENGTH]
-        # A site's only reporter of spam must be able to get an untrained model going.
-        if too_few and (too_few != [label] or model.lacks(lesson_counts)):
+        # A site's only reporter of spam must be able to get a young model going.
+        if too_few and (too_few != [label] or shortfall(lesson_counts, FEWEST_LESSONS)):
             return unchecked
         trial = HarmTrial(table, tokens, label, others[Label.SPAM], others[Label.HAM], displaced)
         # A damped lesson would pass for harmless, and many of them would add up.
@@ -133,7 +133,9 @@ class Guard:
 
 
 def _check(trial: HarmTrial, weight: int, doubted: bool) -> GuardCheck:
-    allowed = HARM_ALLOWED * math.exp(trial.evidence_for_label)
+    # A true lesson does some harm too, as a new campaign is like no earlier spam, so the allowance
+    # is in proportion to the odds that the model gives the label.
+    allowed = FITTED.harm_allowed * math.exp(trial.evidence_for_label)
     harmful = trial.harm(weight) > allowed
     if doubted or not harmful:
         return GuardCheck(0 if doubted else WHOLE, harmful)

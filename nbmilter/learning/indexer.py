@@ -78,7 +78,9 @@ class Indexer:
         if self.can_use_weights(state):
             return Bookmark(state.generation, state.position, state.lesson_counts(weighed=True))
         # No generation is negative, so such an index never passes for one made from the weights.
-        just_fitted = LessonCounts(state.spam, state.ham, state.spam, state.ham)
+        just_fitted = LessonCounts(
+            state.spam, state.ham, state.spam, state.ham, state.recent_ham_weight
+        )
         return Bookmark(~state.generation, state.position, just_fitted)
 
     def fit_into(self, table: Table) -> dict[int, Weighing]:

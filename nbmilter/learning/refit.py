@@ -115,6 +115,7 @@ class Refit:
                 if weighing.check:
                     state.count_refusal(weighing.label, weighing.label_in_model)
             state.weighed_spam, state.weighed_ham = state.counts_in_model()
+            state.recent_ham_weight = self._ledger.recent_ham_weight(self._generation)
             state.unweighed = state.refits_asked != fitted.refits_asked
             state.tokenizer, state.fingerprint = TOKENIZER_VERSION, self._model.fingerprint
             self._ledger.save_state(state)

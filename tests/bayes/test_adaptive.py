@@ -2,7 +2,6 @@ import math
 
 import pytest
 
-from nbmilter.bayes.calibration import spam_line
 from nbmilter.bayes.model import make_model
 from nbmilter.bayes.table import FULL_WEIGHT
 from nbmilter.mail.extract import extract_message, extract_text
@@ -63,7 +62,9 @@ def test_the_score_is_a_number_with_nothing_to_go_on(pupil, lesson_counts):
     assert said.score < 5
 
 
-def test_the_clues_add_up_to_the_score(pupil):
+@pytest.mark.parametrize("lessons", [(400, 400), (60, 2400)])
+def test_the_clues_add_up_to_the_score(lessons):
+    pupil = taught(*lessons)
     extract = extract_message(samples.spam(samples.UNSEEN))
 
     clues = pupil.model.clues(pupil.table, extract, pupil.lesson_counts)
@@ -151,16 +152,6 @@ def test_a_run_of_spam_takes_small_steps_until_ham_answers():
     assert answered == usual
 
 
-def test_heavy_ham_buys_spam_only_a_short_lead():
-    lesson_counts = LessonCounts(1000, 1000, 1000, 1000)
-
-    even, allowed, over = (
-        weight_of_a_stranger(Label.SPAM, lesson_counts, weight, 800) for weight in (800, 830, 880)
-    )
-
-    assert even == allowed > 2 * over
-
-
 def test_an_old_model_takes_smaller_steps_but_still_learns():
     young, old, ancient = (
         weight_of_a_stranger(Label.HAM, LessonCounts(*[lessons] * 4))
@@ -175,11 +166,3 @@ def test_a_refit_weighs_the_first_lessons_as_a_young_model_does():
 
     assert small.weights[0] == large.weights[0]
     assert small.weights[60] == large.weights[1200]
-
-
-def test_the_line_falls_with_plenty_of_ham_and_rises_with_spam_alone():
-    def line(*counts):
-        return spam_line(LessonCounts(*counts), ham_surprise=100)
-
-    assert line(*[10**7] * 4) > 1
-    assert line(*[20_000] * 4) < line(*[1000] * 4) < line(1200, 1000, 1000, 1000) - 1

@@ -54,7 +54,9 @@ def test_of_two_daemons_the_later_decides_until_it_falls_silent(trainer, setting
     refits = [daemon.refit_if_due() for _ in range(3) for daemon in (trainer, later)]
 
     assert refits == [False, True, False, False, False, False]
-    assert index_digest(trainer) == before
+    # Its own index has the same table. The recent ham's weight is the ledger's, as on every host.
+    lesson_counts, table = index_digest(trainer)
+    assert (lesson_counts.spam, lesson_counts.ham, table) == (30, 30, before[1])
     monkeypatch.setattr(ownership, "LEASE_SECONDS", -1)
     assert trainer.refit_if_due()
 

@@ -212,6 +212,9 @@ class LedgerEdit:
             {c.lesson: c.new_weight for c in self._changes if c.new_weight != c.old_weight},
         )
         self._ledger.checks.save(self.state.generation, self._checks)
+        changes_ham = any(Label.HAM in (it.old_label, it.new_label) for it in self._changes)
+        if changes_ham and not self.state.unweighed:
+            self.state.recent_ham_weight = self._ledger.recent_ham_weight(self.state.generation)
         self._ledger.save_state(self.state)
         ranks = (vote.rank for lesson in lessons for vote in lesson.votes.values())
         if any(rank is not VoteRank.AGREEMENT for rank in ranks):

@@ -13,6 +13,9 @@ from nbmilter.records import Label, LessonCounts
 from nbmilter.store.ledger.checks import CheckStore
 from nbmilter.store.sql.database import ROWS_AT_ONCE, Database, batches, columns_of
 
+RECENT_HAM = 20
+"""How many of the latest ham lessons `recent_ham_weight` is the mean of."""
+
 
 class LedgerState(Struct):
     """The ledger's one row of totals. Each refit starts a generation."""
@@ -37,6 +40,7 @@ class LedgerState(Struct):
     # How many fewer lessons of a class the model has than the ledger, because of refusals.
     uncounted_spam: int
     uncounted_ham: int
+    recent_ham_weight: int  # It stays behind with the weighed counts.
 
     def count_refusal(self, label: Label | None, in_model: Label | None, step: int = 1) -> None:
         """Note a lesson whose label the model may lack. A `step` of -1 takes the note back."""
@@ -55,7 +59,7 @@ class LedgerState(Struct):
         spam, ham = (self.weighed_spam, self.weighed_ham) if weighed else self.counts_in_model()
         if without and not self.unweighed:
             spam, ham = spam - (without is Label.SPAM), ham - (without is Label.HAM)
-        return LessonCounts(spam, ham, self.fitted_spam, self.fitted_ham)
+        return LessonCounts(spam, ham, self.fitted_spam, self.fitted_ham, self.recent_ham_weight)
 
 
 class Change(Struct):
@@ -113,6 +117,21 @@ class Ledger:
         query = "SELECT weight > 0, SUM(weight) FROM weights WHERE generation = ? GROUP BY 1"
         sums: dict[bool, int] = dict(self.database.rows(query, (generation,)))
         return int(sums.get(True, 0)), -int(sums.get(False, 0))
+
+    def recent_ham_weight(self, generation: int) -> int:
+        """Return the mean weight of the latest ham lessons, leaving out those that were refused."""
+        weights = self.database.column(
+            "SELECT (SELECT -weight FROM weights WHERE generation = ? AND lesson = votes.lesson) "
+            "FROM votes WHERE label = 'ham' AND NOT undone "
+            "AND (SELECT lessons.label FROM lessons WHERE id = votes.lesson) = 'ham' "
+            "AND NOT EXISTS (SELECT 1 FROM votes earlier WHERE earlier.lesson = votes.lesson "
+            "AND earlier.label = 'ham' AND NOT earlier.undone AND earlier.place < votes.place) "
+            "AND NOT EXISTS (SELECT 1 FROM guard_checks "
+            "WHERE generation = ? AND lesson = votes.lesson AND percent = 0) "
+            "ORDER BY place DESC LIMIT ?",
+            (generation, generation, RECENT_HAM),
+        )
+        return int(sum(weight or 0 for weight in weights)) // RECENT_HAM
 
     def weights(self, generation: int) -> dict[int, int]:
         query = "SELECT lesson, weight FROM weights WHERE generation = ?"

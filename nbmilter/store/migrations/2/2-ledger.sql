@@ -28,3 +28,7 @@ CREATE TABLE guard_checks (
 -- How many fewer lessons of a class the model has than the ledger, because of refusals.
 ALTER TABLE ledger ADD COLUMN uncounted_spam BIGINT NOT NULL DEFAULT 0;
 ALTER TABLE ledger ADD COLUMN uncounted_ham BIGINT NOT NULL DEFAULT 0;
+
+-- The mean weight of the latest ham lessons, which raises the spam line, and the way to find them.
+ALTER TABLE ledger ADD COLUMN recent_ham_weight BIGINT NOT NULL DEFAULT 0;
+CREATE INDEX ham_votes_by_place ON votes (place) WHERE label = 'ham';
