@@ -22,7 +22,7 @@ from typing import NamedTuple
 
 from nbmilter.config.settings import Settings
 from nbmilter.evaluation.corpus import Sample, from_index
-from nbmilter.evaluation.measures import default_warm_up, percent, summarise
+from nbmilter.evaluation.measures import Summary, default_warm_up, percent, summarise
 from nbmilter.evaluation.replay import (
     LabelledSample,
     LoadOrder,
@@ -202,6 +202,11 @@ def measure(row: Row, index: Path, name: str) -> str:
         return " / ".join(percent(it.percent)[:-1] if it else "-" for it in figures)
     cells = zip([*figures, summary.ham_held], [*row.targets, HELD_TARGET], strict=True)
     return " | ".join(cell(it.percent, target) if it else "" for it, target in cells)
+
+
+def figures_of(summary: Summary) -> str:
+    figures = summary.one_minus_roca, summary.ham_flagged, summary.spam_missed, summary.ham_held
+    return " / ".join(percent(it.percent)[:-1] if it else "-" for it in figures)
 
 
 def cell(value: float, target: float) -> str:

@@ -3,7 +3,7 @@
 import json
 import shutil
 import subprocess
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from http.client import HTTPConnection
 
 import psutil
@@ -60,11 +60,17 @@ class Rspamd:
 
     def learn(self, label, message):
         """Return whether it took the lesson; it declines short messages and repeats."""
-        connection = HTTPConnection("127.0.0.1", self._controller, timeout=120)
-        connection.request("POST", f"/learn{label}", message)
-        status = connection.getresponse().status
-        connection.close()
-        return status == 200
+        return self._post(f"/learn{label}", message)[0] == 200
+
+    def check(self, message):
+        """Return its report, which has the `score` and the `action`."""
+        return json.loads(self._post("/checkv2", message)[1])
+
+    def _post(self, path, message):
+        with closing(HTTPConnection("127.0.0.1", self._controller, timeout=120)) as connection:
+            connection.request("POST", path, message)
+            response = connection.getresponse()
+            return response.status, response.read()
 
     def _settings(self, folder, redis):
         files = {"pidfile": "pid", "cache_file": "symbols", "tempdir": "", "hs_cache_dir": ""}
