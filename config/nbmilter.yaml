@@ -59,7 +59,7 @@ smtp:
 milter:
   # The address in Postfix's smtpd_milters, such as 127.0.0.1:10027.
   listen: null
-  # Also score and tag mail from senders who logged in. It is never held.
+  # Also stamp mail from senders who logged in. It is never held.
   score_authenticated: false
   # Larger mail is scored on this much, and tagged instead of held.
   max_message_bytes: 67108864
@@ -74,15 +74,22 @@ policy:
   quarantine_at: null
   # From this score on, spam is refused. Never with content_filter.
   reject_at: null
+  # Put before the subject of spam, such as "[SPAM]". It breaks DKIM.
+  subject_tag: null
   # Score, log and count, but only add X-Nbmilter-Observed to the mail.
   observe: false
-  # Other thresholds by domain or recipient: {example.org: {quarantine_at: 12}}.
+  # The four keys above, by domain or recipient: {example.org: {quarantine_at: 12}}.
   thresholds: {}
   # Senders whose authenticated mail is never spam: addresses, domains, or {sender: example.net,
   # recipient: alice@example.org, unauthenticated: true}.
   allow: []
   # Senders whose mail is always spam, in the same form.
   block: []
+  # People whose name is tagged on any other address: ["Pat Doe <pat@example.org>"].
+  protect: []
+  # Points for a header (with contains or matches), an attachment_name, an attachment_type or a
+  # client: [{name: programs, attachment_name: "*.exe", points: 6}].
+  rules: []
 
 # Held mail.
 quarantine:
@@ -113,6 +120,34 @@ ledger:
 history:
   # How long verdicts, with an extract of each message, are kept. 0 keeps none.
   keep_days: 7
+
+# Whom our users write to.
+correspondents:
+  # How long someone stays known after a user last wrote to them. 0 notes nobody.
+  keep_days: 365
+
+# Proof of senders by DKIM and SPF.
+dns:
+  # An IP address and a port, such as 127.0.0.1:53. null: the system's.
+  resolver: null
+  # For all of a message's look-ups. After that it is tagged at worst.
+  timeout_seconds: 4
+  # Hosts that pass others' mail on to us, such as a backup MX. SPF ignores them.
+  own_relays: []
+
+# Corrections by mail.
+reports:
+  # Mail that a logged-in user forwards here is taught as their spam.
+  spam_address: null
+  # The same for good mail that was flagged.
+  ham_address: null
+
+# Limits against stolen logins.
+logins:
+  # Once a login has sent this much spam in an hour, all its mail is deferred.
+  max_spam_per_hour: null
+  # The same once it has written to this many recipients, spam or not.
+  max_recipients_per_hour: null
 
 # Learning from IMAP folders.
 imap:
@@ -184,6 +219,10 @@ digest:
   link_days: 7
   # A digest lists this many messages and counts the rest.
   max_listed: 100
+  # The language of digests and of recipients' pages: en or de.
+  language: en
+  # Another for some domains or mailboxes: {example.de: de, ann@example.de: en}.
+  languages: {}
 
 # Prometheus and health checks.
 metrics:

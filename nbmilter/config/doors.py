@@ -73,7 +73,7 @@ class MilterSettings(Section, frozen=True):
         Address | None, about("The address in Postfix's smtpd_milters, such as 127.0.0.1:10027.")
     ] = None
     score_authenticated: Annotated[
-        bool, about("Also score and tag mail from senders who logged in. It is never held.")
+        bool, about("Also stamp mail from senders who logged in. It is never held.")
     ] = False
     max_message_bytes: Annotated[
         Count, about("Larger mail is scored on this much, and tagged instead of held.")

@@ -147,9 +147,7 @@ class Filter:
                 judgement.awaited = self._awaited_proof(inspection, signals, decision)
             if judgement.awaited and self._prover:
                 judgement.settle(self._prover.prove(judgement.awaited.domain, raw, envelope))
-        except (KeyboardInterrupt, SystemExit):
-            raise
-        except BaseException as error:  # A panic in the MIME parser is not an Exception.
+        except Exception as error:
             log.exception("%s: cannot be scored", id)
             was_memory = isinstance(error, MemoryError) or getattr(error, "errno", 0) == ENOMEM
             decision = self._policy.failure()

@@ -4,6 +4,7 @@ from nbmilter.mail.enclosed.wrappers import original_of
 from nbmilter.mail.extract import Extract, extract_message, pack
 from nbmilter.mail.identity import message_identity
 from nbmilter.mail.stamp import stamped_verdict
+from nbmilter.mail.subject_tag import without_subject_tag
 from nbmilter.records import Verdict
 from nbmilter.store.ledger.edit import LessonContent
 from nbmilter.text import caption
@@ -18,6 +19,7 @@ def lesson_content_of(message: bytes, verdict: Verdict | None = None) -> LessonC
 
 
 def lesson_content_as_is(message: bytes, verdict: Verdict | None = None) -> LessonContent:
+    message = without_subject_tag(message)
     return lesson_content_from(
         message_identity(message), extract_message(message), verdict or stamped_verdict(message)
     )

@@ -8,7 +8,6 @@ from nbmilter.learning.personal import teach_as_reports
 from nbmilter.learning.trainer import Trainer
 from nbmilter.learning.voting import Outcome
 from nbmilter.mail.addresses import header_addresses, mailbox_of, split_address
-from nbmilter.mail.subject_tag import without_subject_tag
 from nbmilter.mail.wire import raw_values
 from nbmilter.people.aliases import person_of
 from nbmilter.people.names import is_listed, names_of
@@ -44,8 +43,7 @@ def teach_report(
     originals: list[Original] = next(filter(None, searches), [])
     if not originals:
         return ReportProblem.NO_ORIGINAL
-    as_sent = [without_subject_tag(it) if isinstance(it, bytes) else it for it in originals]
-    outcomes = teach_as_reports(trainer, settings.imap, person, as_sent, report.label)
+    outcomes = teach_as_reports(trainer, settings.imap, person, originals, report.label)
     if not any(outcomes):
         return ReportProblem.DIGEST
     if Outcome.CAPPED in outcomes:

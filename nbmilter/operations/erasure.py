@@ -12,6 +12,7 @@ from nbmilter.operations.actor import Actor
 from nbmilter.people.names import folded
 from nbmilter.store import audit, imap_state
 from nbmilter.store.correspondence import CorrespondenceStore
+from nbmilter.store.deletions import DeletionStore
 from nbmilter.store.fates import FateStore
 from nbmilter.store.held import HeldFilter, HeldStore
 from nbmilter.store.history import HistoryStore
@@ -50,6 +51,7 @@ def erase(
         for login in logins:
             MailedReportStore(database).erase(login)
             LoginTrafficStore(database).erase(login)
+    DeletionStore(database).erase(mailbox)  # So would a deletion that is still to be taught.
     rules = SenderRuleStore(database)
     theirs = [rule for rule in rules.all() if _names(mailbox, rule.sender, rule.scope)]
     for rule in theirs:

@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 from nbmilter.mail.ids import first_id_at
 from nbmilter.store.clock import LARGEST_STEP
-from nbmilter.store.deletions import DeletionStore
 from nbmilter.store.sql.database import Database, batches, marks
 
 OPERATOR = ""
@@ -89,8 +88,7 @@ class DigestStore:
         return [HeldCopy(*row) for row in self._database.rows(query, (reader,))]
 
     def forget_reader(self, mailbox: str) -> None:
-        """Take an erased person's name off held copies, and end their undo of deleted ones."""
-        DeletionStore(self._database).erase(mailbox)
+        """Take an erased person's name off held copies."""
         query = "UPDATE held_copies SET reader = ? WHERE reader = ?"
         self._database.execute(query, (OPERATOR, mailbox))
 

@@ -157,13 +157,10 @@ def test_gtube_is_spam_before_any_training_and_despite_any_list(judge):
 
 
 def test_a_failure_to_score_forwards_the_message(judge, monkeypatch):
-    class Panic(BaseException):
-        pass
+    def fail(raw):
+        raise RuntimeError
 
-    def panic(raw):
-        raise Panic
-
-    monkeypatch.setattr("nbmilter.filtering.filter.extract_message", panic)
+    monkeypatch.setattr("nbmilter.filtering.filter.extract_message", fail)
     decision = judge(gtube(), reject_at=5)
 
     assert (decision.verdict, decision.action) == (Verdict.ERROR, Action.FORWARD)

@@ -13,7 +13,7 @@ from nbmilter.store.held import HeldFilter, HeldStore
 from nbmilter.store.sql.opening import open_database
 from nbmilter.store.sql.schema import table_names
 from tests.conftest import teach_samples
-from tests.samples import RECIPIENT, UNSEEN, gtube, ham, header, message, spam, verdict_of
+from tests.samples import UNSEEN, gtube, ham, header, message, spam, verdict_of
 from tests.servers.ports import free_port, wait_for
 from tests.servers.postgres import PostgresServer
 from tests.soak.traffic import Traffic
@@ -84,11 +84,13 @@ def test_three_hosts_lose_nothing_when_one_dies_and_the_database_restarts(
     held = HeldStore(open_database(hosts[0].settings))
     held_subjects = [it.subject for it in held.find(HeldFilter())]
     for it in held.find(HeldFilter()):
-        traffic.note_arrival(held.content(it.id)[1])
+        for recipient in it.recipients:
+            traffic.note_arrival(held.content(it.id)[1], recipient)
     announced, tagged_instead = Counter(), 0
     for delivery in next_hop.deliveries:
-        if delivery.recipients == [RECIPIENT]:
-            traffic.note_arrival(delivery.data)
+        if header(delivery.data, "X-Number"):
+            for recipient in delivery.recipients:
+                traffic.note_arrival(delivery.data, recipient)
             tagged_instead += "gtube" in header(delivery.data, "X-Spam-Status")
         else:
             text = message_from_bytes(delivery.data, policy=policy.default).get_body(["plain"])

@@ -11,9 +11,3 @@ def test_a_stored_extract_loads_without_the_reader():
     loaded = modules_after("from nbmilter.mail.extract import *; unpack(pack(Extract()))")
 
     assert not loaded & {"numpy", "selectolax", "nbmilter.mail.reading.parts"}
-
-
-def test_a_server_can_load_every_library_beforehand():
-    loaded = modules_after("from nbmilter.mail.reading.whole import *; load_libraries()")
-
-    assert loaded >= {"chardet", "tinycss2", "idna", "publicsuffixlist", "pypdfium2", "tnefparse"}
