@@ -182,7 +182,7 @@ def test_the_commands_unlock_and_lock_a_running_page(start_proxy):
     too_short = site.run("web", "password", input=b"short\n", check=False)
     assert (too_short.returncode, b"8 to 1000 characters" in too_short.stderr) == (1, True)
     site.run("web", "password", "--user", "Dana", input="pässword one\r\n".encode())
-    assert site.json("web", "users") == [{"user": "dana"}]
+    assert site.json("web", "users") == [{"user": "dana", "domains": None}]
     assert visitor.log_in("pässword one", username="dana").texts("h1") == ["Overview"]
 
     site.run("web", "remove-user", "dana")
