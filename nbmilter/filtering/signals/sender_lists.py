@@ -45,12 +45,10 @@ class SenderLists:
             for rule in by_sender.get(name, ())
             if not rule.allow or _vouches(rule, address, inspection)
         ]
-        listed = {
-            scope: _listed(allow, sender, scope) for _, allow, scope, sender in sorted(matches)
-        }
+        listed = {scope: (allow, sender, scope) for _, allow, scope, sender in sorted(matches)}
         if not listed:
             return None
-        return lambda to: next((listed[it] for it in to.scopes if it in listed), None)
+        return lambda to: next((_listed(*listed[it]) for it in to.scopes if it in listed), None)
 
     def _current(self) -> dict[str, list[SenderRule]]:
         now = time.monotonic()
