@@ -21,20 +21,20 @@ if TYPE_CHECKING:
 class Context:
     """The settings, stores and identity that a command runs with."""
 
-    def __init__(self, config: Path | None, state_dir: Path | None) -> None:
-        self._given_config = config
-        self._given_state_dir = state_dir
+    def __init__(self, config: Path | None = None, state_dir: Path | None = None) -> None:
+        self.given_config = config
+        self.given_state_dir = state_dir
 
     @cached_property
     def config(self) -> Path | None:
         from nbmilter.config.loading import find_config
 
-        return find_config(self._given_config)
+        return find_config(self.given_config)
 
     def load_settings(self) -> "Settings":
         from nbmilter.config.loading import load_settings
 
-        return load_settings(self.config, self._given_state_dir)
+        return load_settings(self.config, self.given_state_dir)
 
     @cached_property
     def settings(self) -> "Settings":

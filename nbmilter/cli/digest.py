@@ -6,7 +6,7 @@ import time
 import click
 
 from nbmilter.cli.context import Context
-from nbmilter.cli.output import json_option, write_json, write_line
+from nbmilter.cli.output import json_option, write_json, write_line, write_result
 from nbmilter.errors import SettingsError
 from nbmilter.operations.links import new_link, send_link
 from nbmilter.quarantine.digests.sending import LOCK, DigestRun
@@ -45,14 +45,17 @@ def digest(context: Context, dry_run: bool, as_json: bool) -> None:
 @click.command()
 @click.argument("address")
 @click.option("--print", "printing", is_flag=True, help="Print the link, and send nothing.")
+@json_option
 @click.pass_obj
-def link(context: Context, address: str, printing: bool) -> None:
+def link(context: Context, address: str, printing: bool, as_json: bool) -> None:
     """Mail the mailbox behind ADDRESS a new link to its held mail."""
     settings = context.settings
     made = new_link(settings, context.database, address)
     if printing:
         context.record("print-link", made.reader)
-        write_line(made.url)
+        write_result(as_json, {"to": made.reader, "url": made.url}, made.url)
     else:
         send_link(context.actor, settings, deliverer(settings), made)
-        write_line(f"Sent a new link to {made.reader}.")
+        write_result(
+            as_json, {"to": made.reader, "sent": True}, f"Sent a new link to {made.reader}."
+        )

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import click
-from msgspec.structs import asdict
+from msgspec.structs import asdict, astuple
 
 from nbmilter.cli.context import Context
 from nbmilter.cli.output import json_option, write_json, write_line
@@ -37,6 +37,7 @@ def sync(
 ) -> None:
     """Read every account once, and learn from it. No flag is changed and no mail is moved.
 
+    Accounts with nothing new are only counted, except in JSON.
     Exits 1 if an account could not be read; the others are read all the same.
     """
     settings = context.settings
@@ -54,7 +55,7 @@ def sync(
     trainer = Trainer(settings, context.database)
     if not dry_run:
         trainer.catch_up()
-    failed = 0
+    failed = unchanged = 0
     with _progress_bar() as progress:
         for account, result in sync_accounts(
             settings,
@@ -67,13 +68,22 @@ def sync(
             progress=progress,
         ):
             failed += isinstance(result, ImapError)
-            _write_result(account, result, dry_run=dry_run, as_json=as_json)
+            if as_json or _is_news(result):
+                _write_result(account, result, dry_run=dry_run, as_json=as_json)
+            else:
+                unchanged += 1
+    if unchanged:
+        write_line(f"{counted(unchanged, 'account')} had nothing new.")
     if not (dry_run or as_json):
         write_line(read_status(context.database, trainer).summary())
     if failed:
         raise click.ClickException(f"{counted(failed, 'account')} could not be read")
     if failures:
         raise click.ClickException(f"{counted(len(failures), 'list')} of users could not be read")
+
+
+def _is_news(result: PassResult | ImapError) -> bool:
+    return isinstance(result, ImapError) or result.first_sync or any(astuple(result.tally))
 
 
 def _write_result(

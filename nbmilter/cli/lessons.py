@@ -24,13 +24,15 @@ from nbmilter.records import Label
 from nbmilter.store.ledger.queries import LessonQueries, ListedVote, VoteFilter
 from nbmilter.text import counted
 
+_SOURCES = ("cli", "imap", "history", "release", "quarantine", "digest")
+
 
 def _choosing_votes(command: Callable[..., None]) -> Callable[..., None]:
     for option in (
         click.option("--until", type=MOMENT, help="Only those taught before this time."),
         click.option("--since", type=MOMENT, help="Only from this time on: 2027-01-31, 12h, 7d."),
         click.option("--label", type=click.Choice(Label, case_sensitive=False)),
-        click.option("--source", help="Only those that came this way, such as cli or imap."),
+        click.option("--source", help=f"Only those that came this way: {', '.join(_SOURCES)}."),
         click.option("--user", help="Only this user's."),
     ):
         command = option(command)
@@ -50,6 +52,7 @@ def lessons(
 
     WORDS match the message's subject and sender.
     """
+    _require_known_source(context, choice["source"])
     found = lessons_with(context.settings.web, context.database, " ".join(words))
     _write_votes(_votes(context, VoteFilter(**choice, lessons=found), limit), as_json)
 
@@ -66,6 +69,7 @@ def undo(context: Context, /, dry_run: bool, as_json: bool, **choice: Any) -> No
     chosen = VoteFilter(**choice)
     if chosen == VoteFilter():
         raise click.UsageError("say which: --user, --source, --label, --since or --until")
+    _require_known_source(context, chosen.source)
     if dry_run:
         votes = _votes(context, chosen)
         _write_votes(votes, as_json)
@@ -94,6 +98,13 @@ def forget(context: Context, paths: tuple[str, ...], as_json: bool) -> None:
         write_json({"forgotten": forgotten, "unknown": unknown})
     else:
         write_line(f"Forgot {counted(forgotten, 'lesson')}; {unknown:,} had not been learned.")
+
+
+def _require_known_source(context: Context, source: str | None) -> None:
+    # An imported ledger may have sources of its own.
+    if source not in (None, *_SOURCES) and not _votes(context, VoteFilter(source=source), 1):
+        expected = f"expected one of {', '.join(_SOURCES)}, got {source!r}"
+        raise click.BadParameter(expected, param_hint="--source")
 
 
 def _votes(context: Context, chosen: VoteFilter, limit: int | None = None) -> list[ListedVote]:

@@ -18,6 +18,7 @@ _COMMANDS = {
     "serve": ("serve", "Run the daemon."),
     "setup": ("setup.command", "Show the lines that connect Postfix and Dovecot."),
     "doctor": ("doctor.command", "Check the installation."),
+    "config": ("config", "Show the settings in force."),
     "status": ("status", "Show what the model knows."),
     "learn": ("learn", "Teach spam and ham."),
     "check": ("check", "Score messages."),
@@ -47,6 +48,40 @@ _COMMANDS = {
 }
 
 
+def _shared_options(*, hidden: bool) -> list[click.Parameter]:
+    def keep(ctx: click.Context, option: click.Parameter, path: Path | None) -> None:
+        context = ctx.ensure_object(Context)
+        if path:
+            setattr(context, str(option.name), path)
+
+    return [
+        click.Option(
+            names,
+            type=click.Path(path_type=Path),
+            help=help,
+            hidden=hidden,
+            expose_value=False,
+            callback=keep,
+        )
+        for *names, help in (
+            (
+                "--config",
+                "given_config",
+                "Settings. Default: $NBMILTER_CONFIG, then /etc/nbmilter/nbmilter.yaml.",
+            ),
+            ("--state-dir", "given_state_dir", "Overrides state_dir."),
+        )
+    ]
+
+
+def _add_shared_options(command: click.Command) -> None:
+    taken = {name for parameter in command.params for name in parameter.opts}
+    command.params += [it for it in _shared_options(hidden=True) if taken.isdisjoint(it.opts)]
+    if isinstance(command, click.Group):
+        for subcommand in command.commands.values():
+            _add_shared_options(subcommand)
+
+
 class _LazyGroup(click.Group):
     """Imports a command only when it runs."""
 
@@ -57,7 +92,9 @@ class _LazyGroup(click.Group):
         if name not in _COMMANDS:
             return None
         members = vars(import_module(f"nbmilter.cli.{_COMMANDS[name][0]}")).values()
-        return next(it for it in members if isinstance(it, click.Command) and it.name == name)
+        command = next(it for it in members if isinstance(it, click.Command) and it.name == name)
+        _add_shared_options(command)
+        return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
@@ -65,7 +102,10 @@ class _LazyGroup(click.Group):
 
     def invoke(self, ctx: click.Context) -> object:
         try:
-            return super().invoke(ctx)
+            try:
+                return super().invoke(ctx)
+            finally:
+                _flush_output()
         except NbmilterError as error:
             raise click.ClickException(str(error)) from error
         except UnicodeEncodeError as error:
@@ -77,18 +117,35 @@ class _LazyGroup(click.Group):
             raise click.ClickException(f"{where}{error.strerror or error}") from error
 
 
-@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
-@click.option(
-    "--config",
-    type=click.Path(path_type=Path),
-    help="Settings. Default: $NBMILTER_CONFIG, then /etc/nbmilter/nbmilter.yaml.",
+@click.group(
+    cls=_LazyGroup,
+    params=_shared_options(hidden=False),
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
-@click.option("--state-dir", type=click.Path(path_type=Path), help="Overrides state_dir.")
 @click.version_option(__version__, message="nbmilter %(version)s")
-@click.pass_context
-def cli(ctx: click.Context, config: Path | None, state_dir: Path | None) -> None:
-    """A naive Bayes spam filter for Postfix."""
-    ctx.obj = Context(config, state_dir)
+def cli() -> None:
+    """A naive Bayes spam filter for Postfix.
+
+    --config and --state-dir may also follow the command.
+    """
+
+
+def _flush_output() -> None:
+    """Left to Python's exit, a failure to write would be reported as an ignored exception."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise
+
+
+def _open_closed_streams() -> None:
+    """Otherwise the next file to be opened, perhaps the database, would take a stream's number."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            descriptor = os.open(os.devnull, os.O_RDWR)
+            os.set_inheritable(descriptor, True)
+            setattr(sys, name, os.fdopen(descriptor, mode))
 
 
 def main() -> None:
@@ -99,5 +156,6 @@ def main() -> None:
     # Once it has freed a block this large, glibc keeps as much instead of fetching fresh pages from
     # the kernel for every message (mallopt(3), on the dynamic mmap threshold).
     bytes(4 << 20)
+    _open_closed_streams()
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     cli(prog_name="nbmilter")

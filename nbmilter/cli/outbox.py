@@ -11,7 +11,7 @@ from nbmilter.cli.output import (
     limit_option,
     local_time,
     write_json,
-    write_line,
+    write_result,
     write_table,
 )
 from nbmilter.operations import outbox as operations
@@ -44,13 +44,14 @@ def list_(context: Context, limit: int | None, as_json: bool) -> None:
 
 @outbox.command()
 @ids_argument
+@json_option
 @click.pass_obj
-def retry(context: Context, ids: tuple[str, ...]) -> None:
+def retry(context: Context, ids: tuple[str, ...], as_json: bool) -> None:
     """Have the daemon try these messages' copies again now."""
 
     def retry_one(id: str) -> None:
         operations.retry(context.actor, context.settings, context.database, id)
-        write_line(f"{id}: the daemon will try again")
+        write_result(as_json, {"id": id, "retrying": True}, f"{id}: the daemon will try again")
 
     for_each_id(ids, retry_one)
 
@@ -58,12 +59,13 @@ def retry(context: Context, ids: tuple[str, ...]) -> None:
 @outbox.command()
 @ids_argument
 @click.option("--recipient", help="Only this recipient's copies.")
+@json_option
 @click.pass_obj
-def delete(context: Context, ids: tuple[str, ...], recipient: str | None) -> None:
+def delete(context: Context, ids: tuple[str, ...], recipient: str | None, as_json: bool) -> None:
     """Delete copies for good. Neither their sender nor their recipient is told."""
 
     def delete_one(id: str) -> None:
         operations.delete(context.actor, context.settings, context.database, id, recipient)
-        write_line(f"{id}: deleted")
+        write_result(as_json, {"id": id, "deleted": True}, f"{id}: deleted")
 
     for_each_id(ids, delete_one)

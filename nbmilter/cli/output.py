@@ -25,6 +25,15 @@ def write_line(text: str) -> None:
     print(printable(text))
 
 
+def write_result(as_json: bool, value: object, *lines: str) -> None:
+    """Write `value` for a program, or `lines` for a person."""
+    if as_json:
+        write_json(value)
+        return
+    for line in lines:
+        write_line(line)
+
+
 def write_table(headings: Sequence[str], rows: Iterable[Sequence[str]], if_empty: str) -> None:
     lines = [headings, *rows]
     if len(lines) == 1:

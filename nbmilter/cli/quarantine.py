@@ -17,9 +17,10 @@ from nbmilter.cli.output import (
     with_progress,
     write_json,
     write_line,
+    write_result,
     write_table,
 )
-from nbmilter.errors import DeliveryError
+from nbmilter.errors import DeliveryError, UnconfirmedError
 from nbmilter.mail.addresses import mailbox_of
 from nbmilter.operations import held_mail
 from nbmilter.store.held import Held, HeldFilter, HeldStore
@@ -106,25 +107,34 @@ def show(context: Context, id: str, raw: bool, as_json: bool) -> None:
 @ids_argument
 @_recipient_option
 @click.option("--no-learn", is_flag=True, help="Do not teach the message as ham.")
+@json_option
 @click.pass_obj
-def release(context: Context, ids: tuple[str, ...], recipient: str | None, no_learn: bool) -> None:
+def release(
+    context: Context, ids: tuple[str, ...], recipient: str | None, no_learn: bool, as_json: bool
+) -> None:
     """Deliver held mail, and teach it as ham."""
     store, mailboxes = _open(context), _mailboxes(recipient)
-    for_each_id(ids, lambda id: _release(context, store.get(id, mailboxes), teach=not no_learn))
+    for_each_id(
+        ids,
+        lambda id: _release(context, store.get(id, mailboxes), teach=not no_learn, as_json=as_json),
+    )
 
 
 @quarantine.command()
 @ids_argument
 @_recipient_option
 @click.option("--spam", is_flag=True, help="Also teach the message as spam.")
+@json_option
 @click.pass_obj
-def delete(context: Context, ids: tuple[str, ...], recipient: str | None, spam: bool) -> None:
+def delete(
+    context: Context, ids: tuple[str, ...], recipient: str | None, spam: bool, as_json: bool
+) -> None:
     """Delete held mail for good."""
     store, mailboxes = _open(context), _mailboxes(recipient)
 
     def delete_one(id: str) -> None:
         held_mail.delete(context.actor, store, store.get(id, mailboxes), as_spam=spam)
-        write_line(f"{id}: deleted")
+        write_result(as_json, {"id": id, "deleted": True}, f"{id}: deleted")
 
     for_each_id(ids, delete_one)
 
@@ -169,13 +179,21 @@ def _described(held: Held) -> dict[str, object]:
     return {**asdict(held), "received_at": iso_time(held.received_at)}
 
 
-def _release(context: Context, held: Held, *, teach: bool, quiet: bool = False) -> None:
+def _release(
+    context: Context, held: Held, *, teach: bool, as_json: bool = False, quiet: bool = False
+) -> None:
     try:
         done = held_mail.release(context.actor, _open(context), held, teach=teach)
+    except UnconfirmedError as error:  # Its text says that the message may have arrived.
+        raise UnconfirmedError(f"{held.id}: {error}") from None
     except DeliveryError as error:
         raise DeliveryError(f"{held.id}: still held: {error}") from None
     if not quiet:
-        write_line(f"{held.id}: released to {', '.join(done.delivered)}")
+        write_result(
+            as_json,
+            {"id": held.id, **asdict(done)},
+            f"{held.id}: released to {', '.join(done.delivered)}",
+        )
     if done.refused:
         refusals = "; ".join(f"{to}: {reply}" for to, reply in done.refused.items())
         raise DeliveryError(f"{held.id}: still held for {refusals}")

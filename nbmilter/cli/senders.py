@@ -4,7 +4,7 @@ import click
 from msgspec.structs import asdict
 
 from nbmilter.cli.context import Context
-from nbmilter.cli.output import json_option, write_json, write_line, write_table
+from nbmilter.cli.output import json_option, write_json, write_result, write_table
 from nbmilter.errors import InputError
 from nbmilter.memories.sender_rules import configured_rules, make_rule
 from nbmilter.operations.senders import add_rule, remove_rule
@@ -40,37 +40,43 @@ def list_(context: Context, as_json: bool) -> None:
 @click.argument("sender")
 @_recipient_option
 @click.option("--unauthenticated", is_flag=True, help="Trust the From header, which can be forged.")
+@json_option
 @click.pass_obj
-def allow(context: Context, sender: str, recipient: str | None, unauthenticated: bool) -> None:
+def allow(
+    context: Context, sender: str, recipient: str | None, unauthenticated: bool, as_json: bool
+) -> None:
     """Never treat mail from SENDER as spam, if DKIM or SPF vouches for it."""
-    _put(context, make_rule(sender, recipient, True, unauthenticated, context.settings.own_domains))
+    rule = make_rule(sender, recipient, True, unauthenticated, context.settings.own_domains)
+    _put(context, rule, as_json)
 
 
 @senders.command()
 @click.argument("sender")
 @_recipient_option
+@json_option
 @click.pass_obj
-def block(context: Context, sender: str, recipient: str | None) -> None:
+def block(context: Context, sender: str, recipient: str | None, as_json: bool) -> None:
     """Always treat mail from SENDER as spam."""
-    _put(context, make_rule(sender, recipient, own_domains=context.settings.own_domains))
+    _put(context, make_rule(sender, recipient, own_domains=context.settings.own_domains), as_json)
 
 
 @senders.command()
 @click.argument("sender")
 @_recipient_option
+@json_option
 @click.pass_obj
-def remove(context: Context, sender: str, recipient: str | None) -> None:
+def remove(context: Context, sender: str, recipient: str | None, as_json: bool) -> None:
     """Remove an entry that was made by command or on the page."""
     store = SenderRuleStore(context.database)
     if not (rule := remove_rule(context.actor, store, context.settings, sender, recipient)):
         raise InputError(f"there is no stored entry for {sender}; see `nbmilter senders list`")
-    write_line(f"Removed {rule.sender} for {rule.scope or 'everyone'}.")
+    write_result(as_json, rule, f"Removed {rule.sender} for {rule.scope or 'everyone'}.")
 
 
-def _put(context: Context, rule: SenderRule) -> None:
+def _put(context: Context, rule: SenderRule, as_json: bool) -> None:
     store = SenderRuleStore(context.database)
-    for sentence in add_rule(context.actor, store, context.settings, rule):
-        write_line(sentence)
+    notes = list(add_rule(context.actor, store, context.settings, rule))
+    write_result(as_json, {**asdict(rule), "notes": notes}, *notes)
 
 
 def _kind(rule: SenderRule) -> str:

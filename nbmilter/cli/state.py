@@ -13,7 +13,7 @@ from typing import BinaryIO
 import click
 
 from nbmilter.cli.context import Context
-from nbmilter.cli.output import json_option, write_json, write_line
+from nbmilter.cli.output import json_option, write_json, write_line, write_result
 from nbmilter.errors import InputError, SettingsError
 from nbmilter.files import daemon_is_running
 from nbmilter.learning.export import export_ledger, import_ledger
@@ -59,9 +59,12 @@ def erase(context: Context, address: str | None, user: str | None, as_json: bool
 
 @click.command()
 @click.argument("file", type=_FILE, default="-")
+@json_option
 @click.pass_obj
-def export(context: Context, file: Path) -> None:
+def export(context: Context, file: Path, as_json: bool) -> None:
     """Write the ledger to FILE, or to standard output. It holds the text of people's mail."""
+    if as_json and str(file) == "-":
+        raise click.UsageError("--json needs a FILE, as the ledger would go to standard output")
     trainer = context.trainer
     if str(file) == "-":
         count = export_ledger(trainer, sys.stdout.buffer)
@@ -69,7 +72,10 @@ def export(context: Context, file: Path) -> None:
         with _replacing(file) as target:
             count = export_ledger(trainer, target)
     context.record("export", counted(count, "lesson"))
-    click.echo(f"Exported {counted(count, 'lesson')}.", err=True)
+    if as_json:
+        write_json({"exported": count})
+    else:
+        click.echo(f"Exported {counted(count, 'lesson')}.", err=True)
 
 
 @contextmanager
@@ -91,8 +97,9 @@ def _replacing(file: Path) -> Iterator[BinaryIO]:
 
 @click.command("import")
 @click.argument("file", type=_FILE)
+@json_option
 @click.pass_obj
-def import_(context: Context, file: Path) -> None:
+def import_(context: Context, file: Path, as_json: bool) -> None:
     """Merge a ledger that `export` wrote. A damaged file changes nothing."""
     if file.is_file():
         with file.open("rb") as source:
@@ -105,12 +112,14 @@ def import_(context: Context, file: Path) -> None:
             count = import_ledger(context.trainer, copy, str(file))
     context.record("import", counted(count, "lesson"))
     status = read_status(context.database, context.trainer)
-    write_line(f"Merged {counted(count, 'lesson')}. {status.summary()}")
+    merged = {"merged": count, "spam": status.spam, "ham": status.ham, "ready": status.ready}
+    write_result(as_json, merged, f"Merged {counted(count, 'lesson')}. {status.summary()}")
 
 
 @click.command("move-to-postgres")
+@json_option
 @click.pass_obj
-def move_to_postgres(context: Context) -> None:
+def move_to_postgres(context: Context, as_json: bool) -> None:
     """Copy the SQLite state, whole, into the empty database that `database` names."""
     settings = context.settings
     if settings.database is None:
@@ -121,8 +130,10 @@ def move_to_postgres(context: Context) -> None:
     if daemon_is_running(settings.state_dir):
         raise InputError("stop the daemon first, or what it holds meanwhile is left behind")
     copied = transfer(source, context.database)
-    write_line(
+    write_result(
+        as_json,
+        {table: copied[table] for table in ("lessons", "held", "history")},
         f"Copied {counted(copied['lessons'], 'lesson')}, {counted(copied['held'], 'held message')} "
         f"and {counted(copied['history'], 'verdict')}. "
-        f"Delete {source.path}* once you no longer need it: `erase` does not reach it."
+        f"Delete {source.path}* once you no longer need it: `erase` does not reach it.",
     )

@@ -13,7 +13,7 @@ from nbmilter.cli.output import (
     limit_option,
     local_time,
     write_json,
-    write_line,
+    write_result,
     write_table,
 )
 from nbmilter.config.entries import address_or_domain
@@ -35,8 +35,9 @@ def web() -> None:
 @click.option(
     "--domain", "names", multiple=True, help="Limit them to this domain. May be repeated."
 )
+@json_option
 @click.pass_obj
-def password(context: Context, user: str, names: tuple[str, ...]) -> None:
+def password(context: Context, user: str, names: tuple[str, ...], as_json: bool) -> None:
     """Set a password, from a prompt or standard input, and end that operator's sessions.
 
     Without --domain, an operator keeps their domains, and a new one has the whole site.
@@ -48,14 +49,14 @@ def password(context: Context, user: str, names: tuple[str, ...]) -> None:
         typed = sys.stdin.buffer.readline().decode("utf-8-sig", "surrogateescape").rstrip("\r\n")
     Accounts(context.database).set_password(user.lower(), typed, limited_to)
     context.record("set-password", user.lower())
-    if limited_to:
-        _report_domains(context, user.lower(), limited_to)
-    write_line(f"The password of {user.lower()} is set.")
+    lines = [_record_domains(context, user.lower(), limited_to)] if limited_to else []
+    lines.append(f"The password of {user.lower()} is set.")
     settings = context.settings.web
     if settings.listen is None:
-        write_line("The page is off until web.listen is set.")
+        lines.append("The page is off until web.listen is set.")
     elif settings.base_url:
-        write_line(f"Log in at {settings.base_url}/")
+        lines.append(f"Log in at {settings.base_url}/")
+    write_result(as_json, {"user": user.lower(), "password_set": True}, *lines)
 
 
 @web.command()
@@ -77,24 +78,29 @@ def users(context: Context, as_json: bool) -> None:
 @click.argument("user")
 @click.argument("names", nargs=-1, metavar="[DOMAIN]...")
 @click.option("--all", "whole_site", is_flag=True, help="Give them the whole site.")
+@json_option
 @click.pass_obj
-def domains(context: Context, user: str, names: tuple[str, ...], whole_site: bool) -> None:
+def domains(
+    context: Context, user: str, names: tuple[str, ...], whole_site: bool, as_json: bool
+) -> None:
     """Limit an operator to the mail of these domains, from their next click on."""
     if bool(names) == whole_site:
         raise click.UsageError("give either the domains or --all")
     chosen = _domains_from(names)
     _store_with(context, user).set_domains(user.lower(), chosen)
-    _report_domains(context, user.lower(), chosen)
+    line = _record_domains(context, user.lower(), chosen)
+    write_result(as_json, {"user": user.lower(), "domains": chosen.names or None}, line)
 
 
 @web.command("remove-user")
 @click.argument("user")
+@json_option
 @click.pass_obj
-def remove_user(context: Context, user: str) -> None:
+def remove_user(context: Context, user: str, as_json: bool) -> None:
     """Remove an operator and end their sessions. With none left, the page is locked."""
     _store_with(context, user).remove(user.lower())
     context.record("remove-user", user.lower())
-    write_line(f"Removed {user.lower()}.")
+    write_result(as_json, {"user": user.lower(), "removed": True}, f"Removed {user.lower()}.")
 
 
 def _store_with(context: Context, user: str) -> OperatorStore:
@@ -114,19 +120,21 @@ def _domains_from(names: tuple[str, ...]) -> Domains:
     return Domains.of(read)
 
 
-def _report_domains(context: Context, user: str, domains: Domains) -> None:
+def _record_domains(context: Context, user: str, domains: Domains) -> str:
+    """Audit a change of domains, and return the sentence that reports it."""
     listed = ", ".join(domains.names) or "all domains"
     context.actor.record("set-domains", user, listed)
-    write_line(f"{user} sees the mail of {listed}.")
+    return f"{user} sees the mail of {listed}."
 
 
 @web.command("revoke-links")
+@json_option
 @click.pass_obj
-def revoke_links(context: Context) -> None:
+def revoke_links(context: Context, as_json: bool) -> None:
     """Close the link in every digest that has been sent."""
     replace_signing_key(context.database)
     context.record("revoke-links")
-    write_line("The links in earlier digests no longer work.")
+    write_result(as_json, {"revoked": True}, "The links in earlier digests no longer work.")
 
 
 @web.command()

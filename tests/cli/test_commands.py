@@ -39,6 +39,8 @@ def test_from_nothing_to_a_verdict(make_site, tmp_path):
         (["learn", "--spam", "README.md", "--csv", "Makefile"], "no label and text columns"),
         (["check", "-"], "no messages in -"),
         (["undo"], "say which"),
+        (["undo", "--source", "imaps"], "expected one of cli, imap"),
+        (["lessons", "--source", "web"], "expected one of cli, imap"),
         (["undo", "--since", "01/02/2027"], "expected 2027-01-31"),
         (["quarantine", "release", "abc"], "no held message has the id 'abc'"),
         (["senders", "block", "*.example"], "without wildcards"),
