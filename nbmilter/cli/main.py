@@ -29,7 +29,7 @@ _COMMANDS = {
     "forget": ("lessons", "Take back the lessons of these messages."),
     "undo": ("lessons", "Take back lessons by user, source or time."),
     "refit": ("refit", "Weigh every lesson again, now."),
-    "erase": ("state", "Remove a person's lessons, held mail and history for good."),
+    "erase": ("erase", "Remove a person's lessons, held mail and history for good."),
     "export": ("state", "Write the ledger to a file."),
     "import": ("state", "Merge an exported ledger."),
     "backup": ("backup", "Copy the database to a file, while mail flows."),

@@ -1,7 +1,6 @@
-"""Commands on the stored state as a whole: `erase`, `export`, `import`, `move-to-postgres`."""
+"""Commands on the stored state as a whole: `export`, `import`, `move-to-postgres`."""
 
 import os
-import re
 import shutil
 import sys
 import tempfile
@@ -13,48 +12,16 @@ from typing import BinaryIO
 import click
 
 from nbmilter.cli.context import Context
-from nbmilter.cli.output import json_option, write_json, write_line, write_result
+from nbmilter.cli.output import json_option, write_json, write_result
 from nbmilter.errors import InputError, SettingsError
 from nbmilter.files import daemon_is_running
 from nbmilter.learning.export import export_ledger, import_ledger
-from nbmilter.operations import erasure
 from nbmilter.operations.status import read_status
 from nbmilter.store.sql.sqlite import Sqlite
 from nbmilter.store.sql.transfer import transfer
 from nbmilter.text import counted
 
 _FILE = click.Path(dir_okay=False, allow_dash=True, path_type=Path)
-_ADDRESS = re.compile(r'(?:"[^"]+"|[^\s<>,"@]+)@[^\s<>,@]+')
-
-
-@click.command()
-@click.option("--address", help="Erase all mail from or to this address, and its votes.")
-@click.option("--user", help="Erase this user's votes and mail; others' votes stand.")
-@json_option
-@click.pass_obj
-def erase(context: Context, address: str | None, user: str | None, as_json: bool) -> None:
-    """Remove a person's lessons, held mail, history and list entries. It cannot be undone."""
-    person = address or user
-    if not person or (address and user):
-        raise click.UsageError("give one of --address and --user")
-    if address and not _ADDRESS.fullmatch(address):
-        raise click.BadParameter("expected name@domain, and nothing else", param_hint="--address")
-    erased = erasure.erase(
-        context.actor,
-        context.settings,
-        context.database,
-        context.trainer,
-        person,
-        by_address=bool(address),
-    )
-    context.refresh_memories()
-    if as_json:
-        write_json(erased)
-    else:
-        write_line(
-            f"Erased {counted(erased.lessons, 'lesson')}, {counted(erased.held, 'held message')}, "
-            f"{counted(erased.history, 'verdict')} and {counted(erased.sender_rules, 'list rule')}."
-        )
 
 
 @click.command()
