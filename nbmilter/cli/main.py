@@ -39,6 +39,7 @@ _COMMANDS = {
     "outbox": ("outbox", "List, retry and delete undelivered copies."),
     "history": ("history", "Find out what happened to a message."),
     "why": ("why", "Show the reasons for a past verdict."),
+    "compare": ("compare", "List where nbmilter and your other filter disagree."),
     "senders": ("senders", "Allow and block senders."),
     "choices": ("choices", "See and remove people's choices about senders."),
     "imap": ("imap", "Learn from IMAP folders."),

@@ -18,12 +18,14 @@ from nbmilter.filtering.policy import CopyDecision
 from nbmilter.filtering.recorder import Recorder
 from nbmilter.mail.extract import Extract, pack
 from nbmilter.mail.identity import message_identity
+from nbmilter.mail.other_filters import other_filters_verdict
 from nbmilter.mail.stamp import Header
 from nbmilter.people.names import folded
 from nbmilter.proof.prover import Prover
 from nbmilter.records import Action, Envelope, EnvelopePath, Verdict
 from nbmilter.store.fates import Fate, RecordedVerdict, pack_verdicts
 from nbmilter.store.history import HistoryEntry, KeptExtract
+from nbmilter.store.observed import NO_HEADER
 from nbmilter.store.sql.database import Database
 from nbmilter.text import caption
 
@@ -238,6 +240,8 @@ class Pipeline:
                 {it.subject_tag for it in (stamped, *judgement.decision.by_recipient)} - {""}
             ),
         )
+        if self.observing and self._keeps_history and not self.only_watches(envelope):
+            entry.other_verdict = other_filters_verdict(in_flight.message) or NO_HEADER
         kept = (
             KeptExtract(judgement.id, in_flight.identity, pack(extract))
             if self._keeps_history

@@ -43,6 +43,7 @@ class HistoryEntry(Struct):
     by_recipient: str = ""  # See `fates.recorded_verdicts`.
     login: str = ""  # In lower case.
     subject_tags: str = ""  # One a line.
+    other_verdict: str = ""  # In observe mode, another filter's, or `observed.NO_HEADER`.
 
 
 class KeptExtract(Struct):
