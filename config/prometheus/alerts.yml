@@ -41,6 +41,25 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: People correct three times more mail than usual. See nbmilter lessons.
+      - alert: NbmilterLearningDamped
+        expr: nbmilter_learning_damped == 1
+        for: 1d
+        labels: {severity: warning}
+        annotations:
+          summary: Lessons have counted for less for a day. nbmilter status says why.
+      - alert: NbmilterLessonsRefused
+        expr: sum without (label) (delta(nbmilter_lessons_refused[1d])) > 10
+        labels: {severity: warning}
+        annotations:
+          summary: Many corrections would have harmed the model. nbmilter lessons says whose.
+      - alert: NbmilterDnsFailing
+        expr: >-
+          sum without (result) (increase(nbmilter_dns_lookups_total{result="failed"}[30m])) > 5
+          > sum without (result) (increase(nbmilter_dns_lookups_total[30m])) / 2
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Most DNS lookups fail, so allowed senders cannot be proven. Check dns.resolver.
       - alert: NbmilterDiskLow
         expr: nbmilter_state_free_bytes < 1e9
         for: 10m

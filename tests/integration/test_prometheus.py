@@ -46,6 +46,14 @@ CASES = {
         "90+1x1500",
         1500,
     ),
+    "NbmilterLearningDamped": ("nbmilter_learning_damped", "1x600 0x200 1x820", "1x1620", 1620),
+    "NbmilterLessonsRefused": ("nbmilter_lessons_refused", "50x60 53x60", "0x60 30x60", 120),
+    "NbmilterDnsFailing": (
+        'nbmilter_dns_lookups_total{result="failed"}',
+        "0x20 2x20",
+        "0+1x40",
+        40,
+    ),
     "NbmilterDiskLow": ("nbmilter_state_free_bytes", "5000000000x20", "5000x20", 20),
     "NbmilterDiskAtReserve": ("nbmilter_state_room_bytes", "5000x10", "-5000x10", 10),
     "NbmilterClockLeapt": ("nbmilter_clock_leap_seconds", "0x10", "-90000x10", 10),
@@ -103,6 +111,13 @@ def test_every_query_names_metrics_that_exist_and_every_metric_is_documented():
     manual = (CHECKOUT / "docs/monitoring.md").read_text()
     for name in declared_names():
         assert f"`{re.sub('_(bucket|count)$', '', name)}`" in manual
+
+
+def test_every_metric_is_on_the_dashboard_or_in_an_alert():
+    used = " ".join(QUERIES + [rule["expr"] for rule in RULES.values()])
+    unused = {it for it in declared_names() if re.sub("_(bucket|count)$", "", it) not in used}
+
+    assert unused == {"nbmilter_ledger_position"}  # It only serves to compare hosts.
 
 
 def test_prometheus_totals_over_two_workers_equal_the_mail_sent(start_proxy, tmp_path):
