@@ -33,11 +33,12 @@ def spam_line(lesson_counts: LessonCounts, ham_weight: int, constants: Constants
     narrowness = math.exp(-((surprise / constants.narrow_ham_weight) ** 2))
     # Where only mistakes are taught, the latest ham lessons are the flagged ones.
     recent_surprise = lesson_counts.recent_ham_weight / FULL_WEIGHT
-    # As a share of the lessons that make a refit due, so that a few reports move nothing.
-    spam_alone = min(unanswered_spam(lesson_counts, constants) / (REFIT_CHANGE * spam), 1)
+    # Measured against the lessons that make a refit due, so that a few reports move little.
+    unanswered = unanswered_spam(lesson_counts, constants)
+    spam_alone = unanswered / (unanswered + REFIT_CHANGE * spam / 2)
     line = (
         constants.usual_line
-        + constants.one_sided_rise * (recent_surprise + spam_alone)
+        + constants.one_sided_rise * max(recent_surprise, spam_alone)
         # Ham that seldom surprises is well known if there is much of it, and else all of one kind.
         - constants.familiar_ham_fall * familiarity * (1 - spam_share)
         + constants.narrow_ham_rise * narrowness * spam_share

@@ -33,11 +33,11 @@ class Constants(Struct, frozen=True, kw_only=True):
     spam_run: float = 20  # How many times faster than usual spam lessons may come.
 
     # The spam line.
-    usual_line: float = 1.45
+    usual_line: float = 1.55
     one_sided_rise: float = 2  # Where only mistakes, or only spam, are taught.
-    usual_ham_weight: float = 0.029  # The line falls once ham lessons weigh less on average,
+    usual_ham_weight: float = 0.031  # The line falls once ham lessons weigh less on average,
     familiar_ham_fall: float = 1.9  # by this for each factor of e.
-    imbalance_rise: float = 0.12  # Times the squared log of how far spam outnumbers ham.
+    imbalance_rise: float = 0.09  # Times the squared log of how far spam outnumbers ham.
     narrow_ham_rise: float = 4.4  # With no ham weight at all,
     narrow_ham_weight: float = 20  # and a third of that with this much.
     log_odds_at_line: float = 3  # Of spam, on a site with as much spam as ham.

@@ -38,7 +38,7 @@ def test_only_a_long_run_of_spam_without_ham_raises_the_line():
         for spam in (7500, 7560, 9000)
     )
 
-    assert short == pytest.approx(before, abs=0.1)
+    assert short == pytest.approx(before, abs=0.15)
     assert long > before + 1
 
 
