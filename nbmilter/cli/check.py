@@ -16,8 +16,11 @@ from nbmilter.mail.files.mailboxes import Source, find_sources, read_source, sou
 from nbmilter.operations.explanation import envelope_to
 from nbmilter.operations.reasons import Reasons, present_reasons
 from nbmilter.parallel import ordered_map
-from nbmilter.records import Envelope
+from nbmilter.records import Envelope, Verdict
 from nbmilter.text import printable
+
+# Not 1 or 2, which errors have: a script must never take a failure for spam.
+_SPAM_STATUS = 3
 
 
 @click.command()
@@ -26,6 +29,11 @@ from nbmilter.text import printable
 @clues_option
 @click.option("--recipient", metavar="ADDRESS", help="Give the verdict that this person would get.")
 @click.option("--verify", is_flag=True, help="Verify DKIM by DNS where that changes a verdict.")
+@click.option(
+    "--exit-code",
+    is_flag=True,
+    help=f"Exit {_SPAM_STATUS} if any message is spam; errors are 1 or 2.",
+)
 @json_option
 @click.pass_obj
 def check(
@@ -35,6 +43,7 @@ def check(
     with_clues: bool,
     recipient: str | None,
     verify: bool,
+    exit_code: bool,
     as_json: bool,
 ) -> None:
     """Score messages, as the daemon would. Nothing is learned.
@@ -46,12 +55,16 @@ def check(
     describe = _as_json if as_json else partial(_as_text, with_clues=with_clues)
     work = partial(_check, filter, _envelope(recipient), explain or with_clues, describe)
     reports = ordered_map(work, sources, context.cores, source_size)
-    found = False
-    for report in reports if sys.stdout.isatty() else with_progress(reports, "Checking"):
-        found = found or bool(report)
+    verdicts: set[Verdict] = set()
+    for report, found in reports if sys.stdout.isatty() else with_progress(reports, "Checking"):
+        verdicts |= found
         sys.stdout.buffer.write(report)
-    if not found:
+    if not verdicts:
         raise InputError(f"no messages in {', '.join(paths)}")
+    if exit_code and Verdict.SPAM in verdicts:
+        sys.exit(_SPAM_STATUS)
+    if exit_code and Verdict.ERROR in verdicts:
+        raise click.ClickException("a message could not be scored")
 
 
 def _envelope(recipient: str | None) -> Envelope:
@@ -67,13 +80,15 @@ def _check(
     explain: bool,
     describe: Callable[[str, Judgement, Reasons | None], bytes],
     source: Source,
-) -> bytes:
+) -> tuple[bytes, set[Verdict]]:
+    verdicts = set()
     report, recipient = b"", next((it.address for it in envelope.recipients), None)
     for name, message in read_source(source):
         judgement = filter.judge(message, envelope)
         reasons = present_reasons(filter, judgement, recipient) if explain else None
         report += describe(printable(name), judgement, reasons)
-    return report
+        verdicts.add(judgement.decision.stamped.verdict)
+    return report, verdicts
 
 
 def _as_json(name: str, judgement: Judgement, reasons: Reasons | None) -> bytes:

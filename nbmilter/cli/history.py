@@ -11,7 +11,7 @@ from nbmilter.cli.output import (
     limit_option,
     local_time,
     write_json,
-    write_line,
+    write_result,
     write_table,
 )
 from nbmilter.operations.fates import outcome_in_words
@@ -45,7 +45,7 @@ def history(
 ) -> None:
     """List recent verdicts. WORDS match addresses, logins, subjects, X-Spam-Id and queue ids."""
     if learn:
-        _teach(context, words, learn)
+        _teach(context, words, learn, as_json)
         return
     found = HistoryStore(context.database).find(" ".join(words), verdict, since, limit, login=login)
     fates = FateStore(context.database).of_each(found)
@@ -83,11 +83,13 @@ def _row(it: HistoryEntry, fates: list[RecipientFate]) -> tuple[str, ...]:
     )
 
 
-def _teach(context: Context, ids: tuple[str, ...], label: Label) -> None:
+def _teach(context: Context, ids: tuple[str, ...], label: Label, as_json: bool) -> None:
     from nbmilter.operations.lessons import teach
 
     if not ids:
         raise click.UsageError("--learn needs the ids of the messages")
     for id in ids:
         outcome = teach(context.actor, HistoryStore(context.database), context.trainer, id, label)
-        write_line(f"{id}: {outcome} as {label}")
+        write_result(
+            as_json, {"id": id, "outcome": outcome, "label": label}, f"{id}: {outcome} as {label}"
+        )

@@ -100,6 +100,16 @@ def test_refit_reports_the_model_and_is_audited(make_site):
     assert [it["action"] for it in site.json("web", "audit")] == ["refit"]
 
 
+def test_exit_code_tells_spam_from_ham_and_from_failure(make_site, tmp_path):
+    site, mixed = make_site(trained=True), write_folder(tmp_path / "in", [spam(UNSEEN), ham(0)])
+
+    def status(*arguments):
+        return site.run("check", *arguments, input=ham(UNSEEN), check=False).returncode
+
+    assert [status("--exit-code", it) for it in ("-", mixed, "missing")] == [0, 3, 1]
+    assert status(mixed) == 0
+
+
 def test_explain_lists_clues_both_ways(make_site):
     mixed = message("The quarterly budget spreadsheet. Claim your casino bonus, winners!")
     (checked,) = make_site(trained=True).json("check", "--explain", "-", input=mixed)
@@ -115,7 +125,9 @@ def test_a_missed_spam_is_found_in_the_history_and_taught_from_it(start_proxy, n
 
     (found,) = wait_for(lambda: site.json("history", "BOB@example.test"))
     assert (found["id"], found["verdict"]) == (header(delivered, "X-Spam-Id"), "ham")
-    site.run("history", "--learn", "spam", found["id"])
+    assert site.json("history", "--learn", "spam", found["id"]) == [
+        {"id": found["id"], "outcome": "learned", "label": "spam"}
+    ]
     assert site.json("learn", "--spam", "-", input=delivered)[0]["known"] == 1
     site.run("learn", "--ham", "-", input=next_hop.deliveries[1].data)
 
