@@ -3,7 +3,7 @@
 from functools import lru_cache
 
 from nbmilter.mail.addresses import with_ascii_domain
-from nbmilter.mail.reading.links import _suffixes
+from nbmilter.mail.reading.links import public_suffixes
 
 
 @lru_cache(maxsize=1024)
@@ -14,5 +14,5 @@ def are_aligned(one: str, other: str) -> bool:
         return "." in one
     if one.split(".")[-2:] != other.split(".")[-2:]:
         return False
-    registered = _suffixes().privatesuffix(one)
-    return registered is not None and registered == _suffixes().privatesuffix(other)
+    registered = public_suffixes().privatesuffix(one)
+    return registered is not None and registered == public_suffixes().privatesuffix(other)

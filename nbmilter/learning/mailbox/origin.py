@@ -17,7 +17,7 @@ _ADDRESS_LITERAL = re.compile(r"\[(?:IPv6:)?([0-9a-f.:]{3,45})\]", re.IGNORECASE
 _NETWORK_BYTES = {4: 2, 6: 4}
 
 
-def author_of(head: bytes) -> str:
+def untagged_author(head: bytes) -> str:
     """Return the From address without its tag, or "" unless there is exactly one."""
     authors = header_addresses(",".join(raw_values(head, "From"))[:_LONGEST_VALUE])
     if len(authors) != 1:

@@ -1,7 +1,7 @@
 """From a header and flags, as a folder shows them, to what is remembered of a message."""
 
 from nbmilter.learning.mailbox.marks import read_marks
-from nbmilter.learning.mailbox.origin import author_of, date_of, network_of
+from nbmilter.learning.mailbox.origin import date_of, network_of, untagged_author
 from nbmilter.learning.mailbox.rules import FolderRole, FoundMessage, keyword_bits
 from nbmilter.mail.wire import header_length
 from nbmilter.store.imap_state import NOBODY, KnownMessage, digest
@@ -25,7 +25,7 @@ def sight(
 ) -> FoundMessage:
     """`flags` are in lower case."""
     head = head[: header_length(head)]
-    marks, author = read_marks(head), author_of(head)
+    marks, author = read_marks(head), untagged_author(head)
     message = KnownMessage(
         # Unlike the identity, this tells a moved message from one that was sent again.
         fingerprint=digest(b"%d %b" % (size, head)),

@@ -147,18 +147,18 @@ def _in_punycode(label: str) -> str:
 def _is_another_site(named: str, targets: Iterable[str]) -> bool:
     if any(named.removeprefix("www.") == host.removeprefix("www.") for host in targets):
         return False
-    site = _suffixes().privatesuffix(named)
-    return site is not None and site not in map(_suffixes().privatesuffix, targets)
+    site = public_suffixes().privatesuffix(named)
+    return site is not None and site not in map(public_suffixes().privatesuffix, targets)
 
 
 def _is_public(host: str) -> bool:
     """Tell a host from a file's name, such as "index.html"."""
     is_plain = host.startswith("www.") or host.endswith((".com", ".net", ".org"))
-    return is_plain or _suffixes().privatesuffix(host) is not None
+    return is_plain or public_suffixes().privatesuffix(host) is not None
 
 
 @cache
-def _suffixes() -> "PublicSuffixList":
+def public_suffixes() -> "PublicSuffixList":
     from publicsuffixlist import PSLFILE, PublicSuffixList
 
     # The list lacks the endings that RFC 2606 reserves.
