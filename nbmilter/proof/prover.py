@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from nbmilter.config.settings import Settings
+from nbmilter.mail.addresses import split_address
 from nbmilter.mail.domains import are_aligned
 from nbmilter.metrics import PROOFS
 from nbmilter.records import Envelope
@@ -68,7 +69,8 @@ class Prover:
         lookups = MessageLookups(self._resolver, deadline)
         methods: list[Callable[[], bool]] = [lambda: is_signed_by(domain, message, lookups)]
         # Our own record lists our own hosts, which also pass on what strangers send in our name.
-        if not any(are_aligned(domain, own) for own in self._own_domains):
+        ours = self._own_domains or {split_address(to.address)[1] for to in envelope.recipients}
+        if not any(are_aligned(domain, own) for own in ours):
             methods.append(lambda: is_sent_by(domain, envelope, self._dns.own_relays, lookups))
         proof = Proof.UNPROVEN
         for holds in methods:

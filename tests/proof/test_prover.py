@@ -153,6 +153,14 @@ def test_our_own_domain_needs_a_signature(dns):
     assert ours.prove("example.net", KEY.sign(MAIL), envelope) is Proof.PROVEN
 
 
+def test_without_local_domains_a_recipients_domain_is_our_own(dns):
+    envelope = Envelope(
+        envelope_path(b"<a@example.net>"), [envelope_path(b"<b@example.net>")], "198.51.100.7"
+    )
+
+    assert prover(dns.address).prove("example.net", MAIL, envelope) is Proof.UNPROVEN
+
+
 def test_many_signatures_cost_few_questions_and_answers_are_cached(dns):
     raw, verifier, before = MAIL, prover(dns.address), len(dns.questions())
     for number in range(8):
