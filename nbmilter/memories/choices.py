@@ -1,7 +1,7 @@
 """Which corrections are a person's choice about a sender, and which may be about a forgery."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import cache
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ from nbmilter.memories.senders import (
     sender_of,
     was_proven,
 )
+from nbmilter.people.names import people_of
 from nbmilter.records import Label
 from nbmilter.store.corrections import StandingVote
 
@@ -58,31 +59,42 @@ def facts_of(identity: bytes, extract: Extract, trusted_ids: Collection[str]) ->
 
 
 def choices_among(
-    corrections: Iterable[StandingVote],
+    corrections: Collection[StandingVote],
     facts: Mapping[int, SenderFacts],
     own_domains: Collection[str] | None,
     senders_of_good_mail: Callable[[], Iterable[str]],
-) -> Iterator[StandingVote]:
-    """Yield the corrections that are choices, oldest first. `facts` are by lesson.
+) -> list[StandingVote]:
+    """Return the corrections that are choices, oldest first. `facts` are by lesson.
 
     Anyone can write a colleague's or a customer's address into From. So without proof, junked mail
     from our own domains is never a choice, and that of a known sender only the second time.
+    It does end an earlier rescue, unless the rescued mail was signed and the junked mail is not.
     """
     ours = set(map(domain_key, own_domains or ()))
     known = cache(lambda: {key_of(author_of(sender)) for sender in senders_of_good_mail()})
     junked: Counter[tuple[str, int]] = Counter()
+    people = people_of({vote.user for vote in corrections})
+    rescues: dict[tuple[str, int], list[StandingVote]] = {}
+    chosen: dict[StandingVote, None] = {}
     for vote in sorted(corrections, key=lambda it: (it.time, it.lesson)):
         about = facts[vote.lesson]
         if not about.closest_name:
             continue
-        if vote.label == Label.SPAM and not (about.is_bulk or about.was_proven):
-            theirs = about.domain == domain_key(mailbox_of(vote.user))
-            if theirs or about.domain in ours or (about.is_internal and "@" not in vote.user):
-                continue
-            junked[vote.user, about.closest_name] += 1
-            is_repeated = (
-                junked[vote.user, about.closest_name] >= _JUNKED_BEFORE_A_KNOWN_SENDER_COUNTS
+        key = people[vote.user], about.closest_name
+        if vote.label == Label.HAM:
+            rescues.setdefault(key, []).append(vote)
+        elif not (about.is_bulk or about.was_proven):
+            junked[key] += 1
+            is_colleague = (
+                about.domain == domain_key(mailbox_of(vote.user))
+                or about.domain in ours
+                or (about.is_internal and "@" not in vote.user)
             )
-            if not is_repeated and about.address in known():
+            is_repeated = junked[key] >= _JUNKED_BEFORE_A_KNOWN_SENDER_COUNTS
+            if is_colleague or (not is_repeated and about.address in known()):
+                for rescue in rescues.get(key, ()):
+                    if about.is_signed or not facts[rescue.lesson].is_signed:
+                        chosen.pop(rescue, None)
                 continue
-        yield vote
+        chosen[vote] = None
+    return list(chosen)

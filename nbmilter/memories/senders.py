@@ -11,6 +11,7 @@ from nbmilter.mail.extract import Extract
 
 _FIELD = re.compile(r"(?im)^(list-id|list-post|list-unsubscribe|precedence|dkim-signature): (.*)")
 _LAST_ADDRESS = re.compile(r"([^\s<>,;:@\"()]++@[^\s<>,;:@\"()]++)[^@]*+\Z")
+_LAST_COMMENT = re.compile(r"\([^()]*+\)\s*+\Z")
 _BRACKETED = re.compile(r"<([^<>]*)>")
 _SERIAL = re.compile(r"[a-f]*+\d[a-f\d]*+")
 _LONGEST_SENDER = 400
@@ -39,8 +40,8 @@ class Sender(NamedTuple):
 
 
 def author_of(sender: str) -> str:
-    """Return the address in a decoded From value. A display name may imitate one before it."""
-    found = _LAST_ADDRESS.search(sender[-_LONGEST_SENDER:])
+    """Return the address in a decoded From value. A name or a comment may imitate one."""
+    found = _LAST_ADDRESS.search(_LAST_COMMENT.sub("", sender[-_LONGEST_SENDER:]))
     return mailbox_of(found[1]) if found else ""
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from nbmilter.config.policy import ThresholdOverrides
-from nbmilter.filtering.signals.personal import UNPROVEN_CREDIT
+from nbmilter.filtering.signals.trust import UNPROVEN_CREDIT
 from tests.memories.people import ALICE, BOB, mail
 from tests.samples import ham
 
@@ -90,6 +90,38 @@ def test_a_display_name_cannot_borrow_a_rescued_senders_address(people):
     people.rescue(ALICE, letter(0))
 
     assert people.get(ALICE, letter(1, '"news@shop.example" <x@junk.example>')) == "spam"
+
+
+@pytest.mark.parametrize(
+    "author",
+    ["x@junk.example (news@shop.example)", "<x@junk.example> =?utf-8?q?news=40shop.example?="],
+)
+def test_proof_of_one_domain_does_not_vouch_for_a_rescued_sender_in_another(people, author):
+    people.configure(classifier={"trusted_authserv_ids": ("mx.example.test",)})
+    people.score = 15
+    people.rescue(ALICE, letter(0))
+
+    forged = letter(1, author, PROVEN.replace("shop.example", "junk.example"))
+    assert people.decision(ALICE, forged).verdict == "spam"
+
+
+@pytest.mark.parametrize("author", [ALICE, "news@shop.example"])
+def test_junk_that_may_be_forged_still_ends_a_rescue(people, author):
+    people.rescue(ALICE, letter(0, author), age=20)
+    people.junk("alice", letter(1, author), age=10)
+
+    assert people.get(ALICE, letter(2, author)) == "ham"
+    people.score = 8
+    assert people.get(ALICE, letter(2, author)) == "spam"
+
+
+def test_unsigned_junk_does_not_end_the_rescue_of_signed_mail(people):
+    people.configure(classifier={"trusted_authserv_ids": ("mx.example.test",)})
+    people.rescue(ALICE, letter(0, headers=PROVEN), age=20)
+    people.junk(ALICE, letter(1), age=10)
+
+    people.score = 15
+    assert people.get(ALICE, letter(2, headers=PROVEN)) == "ham personal"
 
 
 @pytest.mark.parametrize("by_command", [False, True])

@@ -11,15 +11,13 @@ from nbmilter.filtering.signals.signal import (
     Inspection,
     Recipient,
 )
+from nbmilter.filtering.signals.trust import UNPROVEN_CREDIT, is_proven_author
 from nbmilter.memories.array_file import ArrayFile
 from nbmilter.memories.corrections import LABEL_CODES, choice_key, domain_key, key_of
 from nbmilter.memories.search import rows_with
 from nbmilter.memories.senders import author_of, is_signed, sender_of
 from nbmilter.people.names import names_of
 from nbmilter.records import Label
-
-UNPROVEN_CREDIT = 5.0
-"""Enough for a newsletter near the line, and too little for plain spam in its sender's name."""
 
 _JUNKED = Adjustment("personal", Effect.TAG)
 _RESCUED = Adjustment("personal", Effect.CLEAR)
@@ -59,7 +57,7 @@ class PersonalChoices:
                     return replace(_JUNKED, detail=f"this recipient junked mail from {address}")
                 if said:
                     rescued = f"this recipient rescued mail from {address}"
-                    if inspection.author_is_proven():
+                    if is_proven_author(address, inspection):
                         return replace(_RESCUED, detail=rescued)
                     return replace(_RESCUED_UNPROVEN, detail=f"{rescued}, but From is not proven")
             return None
