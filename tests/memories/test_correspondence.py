@@ -12,7 +12,7 @@ from nbmilter.memories import correspondence
 from nbmilter.memories.correspondence import refresh_correspondence
 from nbmilter.operations.backup import back_up, restore
 from nbmilter.proof.prover import Proof
-from nbmilter.records import Envelope
+from nbmilter.records import Assessment, Envelope
 from nbmilter.store.correspondence import CorrespondenceStore, Horizon
 from tests.samples import message
 
@@ -31,11 +31,14 @@ def store(database):
 
 @pytest.fixture
 def reason(settings, database):
-    def reason(author=PAT, cites=None, to=ALICE, proof=Proof.PROVEN):
+    def reason(author=PAT, cites=None, to=ALICE, proof=Proof.PROVEN, score=None):
         refresh_correspondence(settings, database)
         raw = message(author=author, headers=f"References: <{cites}>\r\n".encode() * bool(cites))
         envelope = Envelope(envelope_path(b"<>"), [envelope_path(f"<{to}>".encode())])
-        judgement = Filter(settings).judge(raw, envelope)
+        filter = Filter(settings)
+        if score is not None:
+            filter.model.assess = lambda *_: Assessment(0, score, 0.5, True)
+        judgement = filter.judge(raw, envelope)
         if judgement.awaited:
             judgement.settle(proof)
         return judgement.decision.stamped.reason
@@ -50,6 +53,14 @@ def test_replies_count_for_the_site_and_correspondents_for_the_person(store, rea
     assert (reason(), reason(to=BOB)) == ("correspondent", "")
     assert reason(f"eve@example.net, {PAT}", "1@x") == reason(f"eve@example.net ({PAT})") == ""
     assert reason("eve@example.net", "1@x") == reason(cites="2@x", to=BOB) == ""
+
+
+def test_one_persons_answer_is_no_pass_for_plain_spam_to_everyone(store, reason):
+    store.add([sent()])
+
+    assert reason(cites="1@x", proof=Proof.UNPROVEN, score=15) == "reply"
+    assert reason(cites="1@x", to=BOB, score=7) == "reply"
+    assert reason(cites="1@x", to=BOB, score=15) == ""
 
 
 def test_an_id_that_a_list_has_shown_needs_proof(store, reason):

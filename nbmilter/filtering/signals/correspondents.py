@@ -10,6 +10,7 @@ from nbmilter.filtering.signals.signal import (
     Inspection,
     Recipient,
 )
+from nbmilter.filtering.signals.trust import is_near_the_line, is_sole_author
 from nbmilter.mail.addresses import split_address
 from nbmilter.mail.domains import are_aligned
 from nbmilter.mail.extract import Extract
@@ -37,7 +38,7 @@ _LIST_ADDRESS = re.compile(r"<mailto:([^<>?\s]+)")
 
 
 class Correspondents:
-    """A reply counts for everyone whom it reaches; a correspondent, for the person who wrote."""
+    """Both count for the person who wrote. For others, only a reply near the line does."""
 
     def __init__(self, settings: Settings) -> None:
         self._memory = CorrespondenceMemory(settings.state_dir)
@@ -52,20 +53,22 @@ class Correspondents:
         author, digests = canonical(author_of(inspection.extract.sender)), known.digests
         cited = _cited_ids(_searchable(inspection.extract))
         answered = [id for id in cited if digests.sent_to(id, author) in known]
-        if answered and not _is_sole_author(author, inspection):
+        if answered and not is_sole_author(author, inspection):
             return None
         # A private id is known only to those who were sent it, which is proof enough.
         is_private = any(digests.public(id) not in known for id in answered)
-        if is_private and digests.is_list(author) not in known:
-            return lambda _: _REPLY
+        needs_no_proof = is_private and digests.is_list(author) not in known
 
         def adjustment(to: Recipient) -> Adjustment | None:
-            if answered and inspection.author_is_proven():
-                return _REPLY
             people = {*names_of(to.mailbox, self._own_domains), *to.scopes[1:2]}
-            if not any(digests.wrote_to(canonical(it), author) in known for it in people):
+            has_written = any(digests.wrote_to(canonical(it), author) in known for it in people)
+            # Anyone can draw an answer from one person, and must not gain a pass to all others.
+            counts = answered and (has_written or is_near_the_line(inspection, to))
+            if counts and (needs_no_proof or inspection.author_is_proven()):
+                return _REPLY
+            if not has_written:
                 return None
-            if not _is_sole_author(author, inspection):
+            if not is_sole_author(author, inspection):
                 return None
             if inspection.author_is_proven():
                 return _CORRESPONDENT
@@ -92,11 +95,6 @@ class Correspondents:
                 id for id in shown if digests.sent(id) in known and digests.public(id) not in known
             )
         return ListPost(address, ids) if address or ids else None
-
-
-def _is_sole_author(author: str, inspection: Inspection) -> bool:
-    """The extract's author is quick to read, but a crafted From can make it the wrong one."""
-    return canonical(inspection.sole_author() or "") == author
 
 
 def _searchable(extract: Extract) -> str:
