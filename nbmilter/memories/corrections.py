@@ -31,6 +31,8 @@ OUTLINE = np.dtype(
         ("text", f"S{TEXT_WORDS}"),
         ("is_reply", "?"),
         ("layout", "u4"),
+        ("domain", "u4"),
+        ("links", "u4"),
     ]
 )
 # What the operator said of a message, and what people have said since.

@@ -22,6 +22,8 @@ SUBJECT_WORDS = 12
 TEXT_WORDS = 128
 
 _FEWEST_WORDS = 6
+# With fewer, the layout is all that is left, and everyone with the same mail program has it.
+_FEWEST_SHORT_WORDS = 2
 MOST_SHORT_WORDS = 20
 _LONGEST_SHORT_CHARS = 400
 _SHORT_SHARE_IN_COMMON = 0.65
@@ -42,7 +44,7 @@ _NO_BANDS = np.empty((2, 0), np.uint32)
 _SIGNATURE = re.compile(r"\n(?:--|_{20,})\n")
 _QUOTED_LINE = re.compile(r"(?m)^>.*")
 # What a campaign changes from copy to copy: links, addresses, numbers and codes.
-_VARIABLE = re.compile(r"://[!-~]*+|www\.[!-~]*+|@[\w.-]*+|[A-Za-z]*+\d[A-Za-z\d]*+")
+_VARIABLE = re.compile(r"(?:https?)?://[!-~]*+|www\.[!-~]*+|@[\w.-]*+|[A-Za-z]*+\d[A-Za-z\d]*+")
 _FIELD_NAME = re.compile(r"\n[^:]*+")
 _REPLY = re.compile(r"(?im)^(?:in-reply-to|references): |^subject: (?:re|fwd?|aw|wg|sv|tr) ?:")
 
@@ -54,6 +56,10 @@ class Outline(NamedTuple):
     text: bytes
     is_reply: bool
     layout: int
+
+    @property
+    def words(self) -> tuple[bytes, bytes]:
+        return self.subject, self.text
 
 
 def band_pairs(tokens: Tokens) -> NDArray[np.uint32]:
@@ -72,6 +78,10 @@ def exact_key(extract: Extract) -> int:
     """Name the very same content."""
     others = " ".join([extract.sender, extract.subject, *extract.links, *extract.filenames])
     return crc32(extract.text[:_CHARS_READ].encode(), crc32(others.encode()))
+
+
+def links_key(extract: Extract) -> int:
+    return crc32(" ".join(sorted(extract.links)).encode())
 
 
 def layout_key(extract: Extract) -> int:
@@ -108,7 +118,7 @@ def _looks_alike(one: Outline, other: Outline) -> bool:
     """Short mail must be put together in the same way, from mostly the same words."""
     ours, theirs = set(one.subject + one.text), set(other.subject + other.text)
     most = max(len(ours), len(theirs))
-    is_short = one.layout and most <= MOST_SHORT_WORDS
+    is_short = one.layout and _FEWEST_SHORT_WORDS <= most <= MOST_SHORT_WORDS
     is_alike = len(ours & theirs) >= _SHORT_SHARE_IN_COMMON * most
     return bool(is_short and is_alike and one.layout == other.layout)
 

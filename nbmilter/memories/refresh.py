@@ -30,8 +30,10 @@ from nbmilter.memories.near_copies import (
     band_pairs,
     exact_key,
     layout_key,
+    links_key,
     outline_of,
 )
+from nbmilter.memories.senders import author_of
 from nbmilter.people.names import people_of
 from nbmilter.records import Label, VoteRank
 from nbmilter.store.clock import trusted_now
@@ -131,6 +133,8 @@ class _SnapshotBuilder:
             outlines[row] = (
                 short_identity(identities[row]),
                 *outline_of(extract, tokenizer.vocabulary),
+                layout.domain_key(author_of(extract.sender)),
+                links_key(extract),
             )
             keys = band_keys(band_pairs(tokenizer.tokens(extract)))
             if len(outlines[row]["text"]) <= MOST_SHORT_WORDS and layout_key(extract):

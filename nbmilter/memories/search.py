@@ -69,9 +69,7 @@ class CopySearch:
         likelihood = self.candidates(label)
         for row in sorted(rows, key=lambda it: (likelihood[it], it), reverse=True)[:_MOST_COMPARED]:
             if (row, label) not in self._verdicts:
-                self._verdicts[row, label] = likelihood[row] >= _CERTAIN or self._compare(
-                    row, label
-                )
+                self._verdicts[row, label] = self._compare(row, label)
             if self._verdicts[row, label]:
                 yield row
 
@@ -110,6 +108,10 @@ class CopySearch:
 
     def _compare(self, row: int, label: int) -> bool:
         self._outline = self._outline or outline_of(self._extract, self._vocabulary)
-        _, *remembered = self._memory["outlines"][row].tolist()
+        remembered = Outline(*self._memory["outlines"][row].tolist()[1 : 1 + len(Outline._fields)])
+        # The exact key is a checksum, which other words can be made to have.
+        has_same_words = self._outline.words == remembered.words
+        if has_same_words and self.candidates(label)[row] >= _CERTAIN:
+            return True
         is_common = label == LABEL_CODES[Label.SPAM] and row not in self._rare
-        return is_near_copy(self._outline, Outline(*remembered), may_be_a_template=is_common)
+        return is_near_copy(self._outline, remembered, may_be_a_template=is_common)

@@ -135,3 +135,41 @@ def test_mail_of_few_words_matches_by_its_make_up(people):
     assert people.get(ALICE, picture(2)) == "spam reported"
     assert people.get(ALICE, picture(3, subject="Holiday snaps")) == "ham"
     assert people.get(ALICE, picture(4, headers="User-Agent: Mutt\n")) == "ham"
+
+
+@pytest.mark.parametrize("subject", ["", "Hello"])
+def test_a_mail_program_alone_is_no_match(people, subject):
+    junked = mail("x@junk.example", "http://junk.example/", subject)
+    people.junk(ALICE, junked)
+
+    assert people.get(ALICE, mail("emil@a.example", "http://photos.example/", subject)) == "ham"
+    assert people.decision(ALICE, junked).reason == "reported"
+
+
+def test_the_same_checksum_is_no_match(people, monkeypatch):
+    for module in ("refresh", "search"):
+        monkeypatch.setattr(f"nbmilter.memories.{module}.exact_key", lambda _: 7)
+    people.score = 15
+    people.rescue(ALICE, copy(0))
+
+    assert people.get(ALICE, mail("x@junk.example", FOOTER)) == "spam"
+
+
+def test_the_sites_rescue_does_not_pass_phishing_that_copies_it(people):
+    def notice(domain, host, headers=""):
+        body = PITCH.format(name="Bruno", number=1, link=f"https://{host}/x", word="local")
+        return mail(f"desk@{domain}", body, "Parcel 1 is waiting", headers)
+
+    proof = "Authentication-Results: mx.example.test; dkim=pass header.d={}\n".format
+    people.configure(classifier={"trusted_authserv_ids": ("mx.example.test",)})
+    people.rescue(ALICE, copy(0))
+    people.rescue(BOB, copy(0))
+    genuine, other = "courier0.example", "junk.example"
+
+    people.score = 15
+    assert people.get(CAROL, notice(genuine, "pay0.example")) == "ham rescued"
+    assert people.get(CAROL, notice(genuine, "new.example", proof(genuine))) == "ham rescued"
+    assert people.get(CAROL, notice(genuine, other)) == "spam"
+    assert people.get(CAROL, notice(other, other, proof(other))) == "spam"
+    people.score = 7
+    assert people.get(CAROL, notice(other, other)) == "ham rescued"

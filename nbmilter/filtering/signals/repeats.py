@@ -12,9 +12,12 @@ from nbmilter.filtering.signals.signal import (
     Inspection,
     Recipient,
 )
+from nbmilter.filtering.signals.trust import is_near_the_line, is_proven_author
 from nbmilter.memories.array_file import ArrayFile, Arrays
-from nbmilter.memories.corrections import LABEL_CODES, SEVERAL, key_of
+from nbmilter.memories.corrections import LABEL_CODES, SEVERAL, domain_key, key_of
+from nbmilter.memories.near_copies import links_key
 from nbmilter.memories.search import LIKELY, VERY_LIKELY, CopySearch, rows_with
+from nbmilter.memories.senders import author_of
 from nbmilter.people.names import names_of
 from nbmilter.records import Label
 
@@ -59,12 +62,31 @@ class Repeats:
                 return None
             if _latest(search, opinions, _OPPOSITE[label]) > said_at:
                 return None
+            is_bounded = label == _HAM and not said_at and not is_near_the_line(inspection, to)
+            if is_bounded and not _has_the_same_origin(memory, search, inspection):
+                return None
             reason, effect = _SAID[label]
             who = "this recipient" if said_at else "the operator or several people"
             detail = f"it is a near copy of mail that {who} {reason}"
             return Adjustment(reason, effect, yields=not said_at, detail=detail)
 
         return adjustment
+
+
+def _has_the_same_origin(memory: Arrays, search: CopySearch, inspection: Inspection) -> bool:
+    """Phishing is a near copy of good mail, from another sender or with other links."""
+    outlines, votes = memory["outlines"], memory["site_votes"]
+    author = author_of(inspection.extract.sender)
+    rows = [
+        row
+        for row in search.candidates(_HAM)
+        if outlines["domain"][row] == domain_key(author)
+        and _HAM in (votes["label"][row], votes["operator_label"][row])
+    ]
+    links = {int(outlines["links"][row]) for row in search.near_copies(rows, _HAM)}
+    return bool(links) and (
+        links_key(inspection.extract) in links or is_proven_author(author, inspection)
+    )
 
 
 class _SiteVotes(NamedTuple):
