@@ -75,7 +75,10 @@ def band_keys(pairs: NDArray[np.uint32]) -> NDArray[np.uint32]:
 
 
 def exact_key(extract: Extract) -> int:
-    """Name the very same content."""
+    """Name the very same content. Blank mail has none to lose, so its layout is enough."""
+    has_content = extract.text or extract.subject or extract.links or extract.filenames
+    if not has_content and all(part.startswith("text/") for part in extract.parts):
+        return layout_key(extract)
     others = " ".join([extract.sender, extract.subject, *extract.links, *extract.filenames])
     return crc32(extract.text[:_CHARS_READ].encode(), crc32(others.encode()))
 

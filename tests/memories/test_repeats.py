@@ -146,6 +146,12 @@ def test_a_mail_program_alone_is_no_match(people, subject):
     assert people.decision(ALICE, junked).reason == "reported"
 
 
+def test_blank_mail_matches_by_its_make_up(people):
+    people.junk(ALICE, mail("x@junk.example", "", ""))
+
+    assert people.get(ALICE, mail("y@other.example", "", "")) == "spam reported"
+
+
 def test_the_same_checksum_is_no_match(people, monkeypatch):
     for module in ("refresh", "search"):
         monkeypatch.setattr(f"nbmilter.memories.{module}.exact_key", lambda _: 7)
