@@ -20,7 +20,7 @@ from nbmilter.filtering.signals.gtube import Gtube
 from nbmilter.filtering.signals.impersonation import Impersonation
 from nbmilter.filtering.signals.local_rules import LocalRules
 from nbmilter.filtering.signals.personal import PersonalChoices
-from nbmilter.filtering.signals.repeats import Repeats
+from nbmilter.filtering.signals.repeats import Repeats, UnlessReported
 from nbmilter.filtering.signals.sender_lists import SenderLists
 from nbmilter.filtering.signals.signal import AdjustmentFor, Inspection, Signal
 from nbmilter.mail.extract import Extract, extract_message
@@ -99,16 +99,17 @@ class Filter:
         self.correspondents = Correspondents(settings)
         self._prover = Prover(settings) if settings.dns.is_awaited else None
         corrections = corrections_file(settings.state_dir, self.model.fingerprint)
+        repeats = Repeats(corrections, self.model, settings.own_domains)
         # The first that settles a recipient's verdict has the last word on it.
         self._signals: list[Signal] = [
             Gtube(),
             self._senders,
             LocalRules(settings.policy.rules),
-            Repeats(corrections, self.model, settings.own_domains),
-            PersonalChoices(corrections, settings.own_domains),
+            repeats,
+            UnlessReported(repeats, PersonalChoices(corrections, settings.own_domains)),
             # Before correspondents: whoever has once answered an impostor has written to them.
             Impersonation(settings.policy.protected_people(), settings.own_domains),
-            self.correspondents,
+            UnlessReported(repeats, self.correspondents),
         ]
         self._stamps_logins = settings.milter.score_authenticated
         self._policy = Policy(settings, self.aliases)

@@ -1,6 +1,11 @@
+import time
+
 import pytest
 
+from nbmilter.mail.outgoing import SentMessage
+from nbmilter.memories.correspondence import refresh_correspondence
 from nbmilter.records import Action, Label
+from nbmilter.store.correspondence import CorrespondenceStore
 from tests.learning.lessons import teach
 from tests.memories.people import ALICE, BOB, CAROL, mail
 
@@ -179,3 +184,19 @@ def test_the_sites_rescue_does_not_pass_phishing_that_copies_it(people):
     assert people.get(CAROL, notice(other, other, proof(other))) == "spam"
     people.score = 7
     assert people.get(CAROL, notice(other, other)) == "ham rescued"
+
+
+@pytest.mark.parametrize("reporters", [[ALICE], [BOB, CAROL]])
+@pytest.mark.parametrize("score", [-3, 6, 15])
+def test_a_report_comes_before_a_correspondents_pass_at_any_score(people, reporters, score):
+    wrote = SentMessage("alice", ALICE, ("desk@courier1.example",), "1@x", time.time(), False)
+    CorrespondenceStore(people.database).add([wrote])
+    refresh_correspondence(people.settings, people.database)
+    people.configure(classifier={"trusted_authserv_ids": ("mx.example.test",)})
+    proof = b"Authentication-Results: mx.example.test; dkim=pass header.d=courier1.example\r\n"
+    people.score = score
+    assert people.get(ALICE, proof + copy(1)) == "ham correspondent"
+
+    for reporter in reporters:
+        people.junk(reporter, copy(0))
+    assert people.get(ALICE, proof + copy(1)) == "spam reported"

@@ -1,6 +1,7 @@
 """Near copies of mail that was reported or rescued, where the model would be wrong again."""
 
 from collections.abc import Collection, Iterator
+from functools import cache
 from typing import NamedTuple
 
 from nbmilter.bayes.adaptive import Adaptive
@@ -11,6 +12,7 @@ from nbmilter.filtering.signals.signal import (
     Effect,
     Inspection,
     Recipient,
+    Signal,
 )
 from nbmilter.filtering.signals.trust import is_near_the_line, is_proven_author
 from nbmilter.memories.array_file import ArrayFile, Arrays
@@ -36,7 +38,9 @@ class Repeats:
         self._model_has_pairs = isinstance(model, Adaptive)
         self._own_domains = own_domains
 
-    def examine(self, inspection: Inspection) -> AdjustmentFor | None:
+    def examine(
+        self, inspection: Inspection, *, only_reports: bool = False
+    ) -> AdjustmentFor | None:
         memory, extract, assessment = (
             self._file.read()[1],
             inspection.extract,
@@ -50,7 +54,8 @@ class Repeats:
 
         def adjustment(to: Recipient) -> Adjustment | None:
             # Only the label that the model did not give can change anything.
-            label = _HAM if assessment.ready and assessment.score >= to.tag_at else _SPAM
+            is_flagged = assessment.ready and assessment.score >= to.tag_at
+            label = _HAM if is_flagged and not only_reports else _SPAM
             if not search.candidates(label):
                 return None
             names = names_of(to.mailbox, self._own_domains) if to.mailbox else ()
@@ -69,6 +74,32 @@ class Repeats:
             who = "this recipient" if said_at else "the operator or several people"
             detail = f"it is a near copy of mail that {who} {reason}"
             return Adjustment(reason, effect, yields=not said_at, detail=detail)
+
+        return adjustment
+
+
+class UnlessReported:
+    """Withholds a signal's credit from reported spam.
+
+    Repeats is silent on spam that the model flags, which the credit could then let pass.
+    """
+
+    def __init__(self, repeats: Repeats, signal: Signal) -> None:
+        self._repeats = repeats
+        self._signal = signal
+
+    def examine(self, inspection: Inspection) -> AdjustmentFor | None:
+        if not (said_to := self._signal.examine(inspection)):
+            return None
+        reports = cache(lambda: self._repeats.examine(inspection, only_reports=True))
+
+        def adjustment(to: Recipient) -> Adjustment | None:
+            said = said_to(to)
+            if not said or said.effect is Effect.TAG or inspection.assessment.score < to.tag_at:
+                return said
+            report = report_to(to) if (report_to := reports()) else None
+            # A person's own choice stands against other people's reports.
+            return report if report and (said.yields or not report.yields) else said
 
         return adjustment
 
