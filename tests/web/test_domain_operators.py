@@ -192,3 +192,12 @@ def test_the_limit_is_set_by_command_and_outlives_a_new_password(make_site):
     assert site.run("web", "users").stdout.split()[2:] == [b"ann", b"example.test"]
     site.run("web", "domains", "ann", "--all")
     assert site.run("web", "users").stdout.split()[2:] == [b"ann", b"all"]
+
+
+def test_an_address_that_is_typed_in_does_not_open_a_logins_choices(site):
+    message = samples.message(author=f"clinic@{THEIRS}.example")
+    vote = Vote(Label.HAM, "zoe", "imap", VoteRank.CORRECTION, time.time())
+    site.trainer.teach([(lesson_content_of(message, Verdict.SPAM), vote)])
+
+    assert THEIRS in site.operator().get("/choices", recipient="zoe@example.test").html
+    assert THEIRS not in limited_operator(site).get("/choices", recipient="zoe@example.test").html

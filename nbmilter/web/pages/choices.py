@@ -20,7 +20,11 @@ def remove(request: PageRequest) -> web.Response:
 def _preferences(request: PageRequest) -> list[Preference]:
     settings, name = request.site.settings, request.text("recipient")
     person = person_of(settings.digest, name) if name else None
-    found = preferences_of(settings, request.site.database, person)
+    # A person's own list has those of their bare login too, and a login belongs to the site.
+    is_limited = request.domains.is_limited
+    found = preferences_of(settings, request.site.database, None if is_limited else person)
+    if name and is_limited:
+        found = [it for it in found if it.person == person]
     if name and not found:
         everyones = preferences_of(settings, request.site.database, None)
         people = set(names_with(name, {it.person for it in everyones}))
