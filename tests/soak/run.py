@@ -116,9 +116,14 @@ def soak(messages):
                 start = traffic.allowed
                 traffic.allowed += share
                 wait_until_acknowledged(traffic, start + share // 5)
-                fault()
+                try:
+                    fault()
+                    wait_until_acknowledged(traffic, traffic.allowed)
+                except AssertionError as error:
+                    lines = "\n".join(site.log.splitlines()[-40:])
+                    error.add_note(f"After {fault.__name__}: {traffic.last_refusal}\n{lines}")
+                    raise
                 inflicted[fault.__name__] += 1
-                wait_until_acknowledged(traffic, traffic.allowed)
             traffic.allowed = messages
             while traffic.is_sending:
                 with suppress(psutil.NoSuchProcess):

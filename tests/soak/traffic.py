@@ -44,6 +44,7 @@ class Traffic:
         """Senders wait before any number from this one on."""
         self.acknowledged = set()
         self.retries = 0
+        self.last_refusal = None
         self.arrived = Counter()
         self.faults = []
         self.copies = 0
@@ -117,5 +118,6 @@ class Traffic:
                 self.acknowledged.add(number)
             elif reply.code >= 500:
                 self.faults.append(f"{number} was refused for good: {reply}")
+            self.last_refusal = self.last_refusal if reply.code == 250 else (number, port, reply)
             return not 400 <= reply.code < 500
         return False

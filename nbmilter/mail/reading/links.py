@@ -28,7 +28,7 @@ _HOST = rf"(?>[^\s/\\?#@]{{0,200}}+@)*+([\w.%\u00ad\u200b\u3002\uff0e-]{{1,{MAX_
 # Browsers take backslashes for slashes, and need neither after "http:".
 _ADDRESS = re.compile(rf"(?:(?i:https?:|ftp:)[/\\]*+|(?:[\w+.-]{{0,20}}+:)?[/\\]{{2}}){_HOST}")
 # This only saves time: it finds the same host in nearly every address.
-_USUAL_ADDRESS = re.compile(rf"(?:https?)?+://([a-z0-9.-]{{1,{MAX_HOST_CHARS}}}+)(?=/|\Z)")
+_USUAL_ADDRESS = re.compile(rf"(?>https?)?+://([a-z0-9.-]{{1,{MAX_HOST_CHARS}}}+)(?=/|\Z)")
 _BARE_ADDRESS = re.compile(r"((?>[\w-]++\.)++[\w-]{2,}+)\.?(?::\d++)?(?:[/?#]|\Z)")
 _WITH_SCHEME = re.compile(r"://[^\s\"'<>]++")
 _WITH_WWW = re.compile(r"\.(?<=[Ww]{3}\.)(?<![A-Za-z0-9/@.-]....)[\w.-]++")
