@@ -192,7 +192,10 @@ class Database(ABC):
         except AttributeError:
             if self._in_transaction:
                 raise StoreError("the connection was lost during a transaction") from None
-        self._local.connection = self.connect()
+        try:
+            self._local.connection = self.connect()
+        except self.driver_error as error:
+            raise self.explain(error) from error
         try:
             self._migrate()
         except BaseException:

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from nbmilter.errors import StoreError
+from nbmilter.errors import StoreError, StoreUnavailableError
 from nbmilter.files import file_lock
 from nbmilter.store.held import HeldStore
 from nbmilter.store.marks import write_mark
@@ -118,3 +118,10 @@ def test_a_reader_follows_a_file_that_was_replaced(tmp_path):
     other.path.replace(reader.path)
 
     assert reader.column("SELECT value FROM marks") == ["new"]
+
+
+def test_a_write_to_a_file_that_is_no_database_fails_as_unavailable(tmp_path):
+    (tmp_path / "nbmilter.sqlite").write_bytes(b"not a database" * 1000)
+
+    with pytest.raises(StoreUnavailableError, match="nbmilter restore"):
+        write_mark(Sqlite(tmp_path), "a", "1")
