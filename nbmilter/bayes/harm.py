@@ -47,6 +47,10 @@ class HarmTrial:
         """Return how much worse spam is told from ham. It is negative if the lesson helps."""
         return self._ranking_loss(self._evidence_after(self._label, weight)) - self._loss
 
+    def own_evidence(self, weight: int) -> float:
+        """Return the evidence that the lesson's own message would then have."""
+        return float(self._evidence_after(self._label, weight)[-1])
+
     def _evidence_after(self, label: Label, weight: int) -> NDArray[np.float64]:
         if not weight:
             return self._batch.evidence(self._leans)

@@ -203,6 +203,11 @@ def _runs(data: bytes) -> Tokens:
     return np.ndarray((max(len(data) - 3, 0),), _LITTLE_ENDIAN, data, 0, (1,))
 
 
+def runs_in_headers(*runs: bytes) -> Tokens:
+    """Return the token that a message has if the start of a header holds each four bytes."""
+    return _slotted(np.frombuffer(b"".join(runs), _LITTLE_ENDIAN), _SALTS[Group.STYLE])
+
+
 def _slotted(numbers: Tokens, salts: Tokens) -> Tokens:
     tokens: Tokens = (numbers * _MIX >> _SHIFT) ^ salts
     return tokens

@@ -17,6 +17,7 @@ from nbmilter.bayes.constants import FITTED
 from nbmilter.bayes.harm import HarmTrial
 from nbmilter.bayes.model import Model
 from nbmilter.bayes.table import Table, Tokens
+from nbmilter.learning.taste import is_a_matter_of_taste, weight_that_keeps_it_ham
 from nbmilter.learning.voting import Side
 from nbmilter.records import Label, LessonCounts
 from nbmilter.store.ledger.checks import WHOLE, GuardCheck, label_in_model
@@ -129,7 +130,12 @@ class Guard:
         # A damped lesson would pass for harmless, and many of them would add up.
         undamped = model.undamped_weight(table, tokens, label, lesson_counts)
         check = _check(trial, undamped, doubted)
-        return Weighing(label, signed(label, min(weight, undamped * check.percent // WHOLE)), check)
+        weight = min(weight, undamped * check.percent // WHOLE)
+        if label is Label.SPAM and len(side.people) == 1:
+            score = model.assess(table, tokens, lesson_counts).score
+            if is_a_matter_of_taste(tokens, score):
+                weight = weight_that_keeps_it_ham(trial, score, weight)
+        return Weighing(label, signed(label, weight), check)
 
 
 def _check(trial: HarmTrial, weight: int, doubted: bool) -> GuardCheck:

@@ -1,15 +1,10 @@
 """Two readers of one newsletter, through real Postfix, OpenDKIM and Dovecot."""
 
-import time
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 
 import dkim
 import pytest
 
-from nbmilter.learning.content import lesson_content_of
-from nbmilter.learning.trainer import Trainer
-from nbmilter.records import Label, Vote, VoteRank
-from nbmilter.store.sql.opening import open_database
 from tests.integration.test_imap_loop import dovecot, push_settings  # noqa: F401
 from tests.integration.test_sender_proof import DATED, TRUST
 from tests.samples import UNSEEN, ham, header, header_values, message
@@ -30,13 +25,6 @@ def issue(placement, number):
         author=f"{name}@example.net",
         headers=headers.encode() + DATED,
     ).replace(b"To: alice@example.test", b"To: readers@example.net")
-
-
-def settle_in_bobs_inbox(site, messages):
-    """Teach what polling would, days after he had read these and left them where they were."""
-    kept = Vote(Label.HAM, "bob", "imap", VoteRank.AGREEMENT, time.time())
-    with closing(open_database(site.settings)) as database:
-        Trainer(site.settings, database).teach([(lesson_content_of(it), kept) for it in messages])
 
 
 @pytest.mark.parametrize("placement", [MILTER, AFTER_QUEUE])
@@ -86,7 +74,6 @@ def test_the_next_issue_is_junk_for_who_junked_one_and_not_for_who_kept_it(
         assert send(1) == [1, 0, 1, 0]
         alice.move(alice.newest("INBOX"), "Junk")
         wait_for(is_junk_for_alice, "her choice to take effect", 15)
-        settle_in_bobs_inbox(site, [issue(placement, number) for number in (-2, -1, 0, 1)])
         assert send(2) == [0, 1, 1, 0]
 
     hers, his = alice.messages("Junk")[-1], bob.messages("INBOX")[-1]
