@@ -119,5 +119,6 @@ class Traffic:
             elif reply.code >= 500:
                 self.faults.append(f"{number} was refused for good: {reply}")
             self.last_refusal = self.last_refusal if reply.code == 250 else (number, port, reply)
-            return not 400 <= reply.code < 500
+            # Any other reply leaves the message with its sender, even a stray 354 after the dot.
+            return reply.code == 250 or reply.code >= 500
         return False
