@@ -113,7 +113,9 @@ class Traffic:
 
     def _attempt(self, port, number):
         with suppress(OSError), SmtpClient(port) as client:
-            reply = client.send(numbered(number), recipients_of(number))
+            # A 250 for the message says nothing of a recipient who was deferred.
+            refusals = [it for it in client.begin(recipients_of(number)) if it.code != 250]
+            reply = refusals[0] if refusals else client.data(numbered(number))
             if reply.code == 250:
                 self.acknowledged.add(number)
             elif reply.code >= 500:
